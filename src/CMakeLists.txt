@@ -1,0 +1,1 @@
+# Each folder may use only those above it.
