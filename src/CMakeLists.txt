@@ -1,1 +1,2 @@
 # Each folder may use only those above it.
+add_subdirectory(egraph)

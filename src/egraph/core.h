@@ -1,0 +1,149 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "egraph/hashcons.h"
+#include "egraph/stable_vector.h"
+#include "egraph/unionfind.h"
+#include "tautomer/egraph/egraph.h"
+
+namespace tautomer::internal {
+
+// The storage and algorithms behind EGraph, which the runner and the matcher use directly.
+//
+// Every node founds a class with the same index, so a node needs no class field: its class is the
+// root of that index in the union-find. Members and parents are linked lists inside flat arrays,
+// so nothing is allocated per class and a merge is a splice.
+class EGraphCore {
+ public:
+  using ClassId = egraph::ClassId;
+  using NodeId = egraph::NodeId;
+  using OpId = egraph::OpId;
+  using Children = absl::Span<const ClassId>;
+
+  EGraphCore(egraph::EGraph* owner, egraph::Analysis* analysis)
+      : owner_(owner), analysis_(analysis) {}
+
+  static EGraphCore& Of(egraph::EGraph& egraph) { return *egraph.core_; }
+  static const EGraphCore& Of(const egraph::EGraph& egraph) { return *egraph.core_; }
+  void set_owner(egraph::EGraph* owner) { owner_ = owner; }
+
+  ClassId Add(OpId op, Children children);
+  std::optional<ClassId> Lookup(OpId op, Children children) const;
+  ClassId Find(ClassId id) const { return sets_.Find(id); }
+  bool Union(ClassId a, ClassId b);
+  void Rebuild();
+
+  OpId op(NodeId node) const { return nodes_[Index(node)].op; }
+  Children children(NodeId node) const { return nodes_[Index(node)].children(); }
+  ClassId class_of(NodeId node) const { return Find(ClassId{Index(node)}); }
+  // False once an older node has turned out to be identical.
+  bool is_live(NodeId node) const { return nodes_[Index(node)].live; }
+
+  template <typename Visit>
+  void ForEachMember(ClassId root, Visit visit) const {
+    uint32_t at = Index(root);
+    do {
+      if (nodes_[at].live) visit(NodeId{at});
+      at = links_[at].next_member;
+    } while (at != Index(root));
+  }
+
+  // Visits a node once for each of its children that is in the class.
+  template <typename Visit>
+  void ForEachParent(ClassId root, Visit visit) const {
+    for (uint32_t at = links_[Index(root)].first_use; at != kNoUse; at = uses_[at].next) {
+      if (is_live(uses_[at].node)) visit(uses_[at].node);
+    }
+  }
+
+  std::vector<ClassId> classes() const;
+  size_t node_count() const { return hashcons_.size(); }
+  size_t class_count() const { return class_count_; }
+  size_t id_limit() const { return nodes_.size(); }
+  size_t memory_bytes() const;
+
+  // Grows with every new node, merge and change of analysis data.
+  uint64_t version() const { return version_; }
+
+  // While set, receives each class that is merged or gets new analysis data.
+  void set_change_log(std::vector<ClassId>* log) { change_log_ = log; }
+
+  // Whether the e-graph is canonical and closed under congruence. Reads all of it.
+  bool IsRebuilt() const;
+
+ private:
+  static constexpr uint32_t kNoUse = ~uint32_t{0};
+  static constexpr size_t kInlineArity = 2;
+
+  struct Node {
+    OpId op;
+    uint32_t arity : 30;
+    uint32_t live : 1;
+    uint32_t stale : 1;  // Waits in `stale_`.
+    union {
+      ClassId narrow[kInlineArity];
+      ClassId* wide;
+    };
+
+    absl::Span<ClassId> children() { return {arity <= kInlineArity ? narrow : wide, arity}; }
+    Children children() const { return {arity <= kInlineArity ? narrow : wide, arity}; }
+  };
+
+  struct Links {
+    uint32_t next_member;  // The members of a class form a ring.
+    uint32_t first_use;    // Of a canonical class.
+    uint32_t weight;       // Of a canonical class: its members and uses. The heavier side is kept.
+  };
+
+  struct Use {
+    NodeId node;
+    uint32_t next;
+  };
+
+  size_t Probe(uint32_t hash, OpId op, Children children) const;
+  ClassId Create(OpId op, Children children);
+  ClassId* AllocateWide(size_t arity);
+  void MoveUses(ClassId kept, ClassId absorbed);
+  void MergeData(ClassId kept, ClassId absorbed);
+  void NoteChange(ClassId id);
+  void Repair(NodeId id);
+  void UpdateData(NodeId node);
+
+  egraph::EGraph* owner_;
+  egraph::Analysis* analysis_;
+
+  StableVector<Node> nodes_;
+  std::vector<Links> links_;
+  std::vector<Use> uses_;
+  UnionFind sets_;
+  Hashcons hashcons_;
+  size_t class_count_ = 0;
+  uint64_t version_ = 0;
+  std::vector<ClassId>* change_log_ = nullptr;
+
+  // The children of nodes with more than kInlineArity of them.
+  std::vector<std::unique_ptr<ClassId[]>> wide_blocks_;
+  absl::Span<ClassId> wide_free_;
+  size_t wide_count_ = 0;
+
+  // The work that Rebuild has to do.
+  std::vector<NodeId> stale_;       // A child is no longer canonical.
+  std::vector<NodeId> outdated_;    // The data of a child changed.
+  std::vector<ClassId> to_modify_;  // The class is new, or its data changed.
+};
+
+// Sorts `ids` and drops repeats.
+template <typename Ids>
+void SortUnique(Ids& ids) {
+  std::sort(ids.begin(), ids.end());
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+}
+
+}  // namespace tautomer::internal

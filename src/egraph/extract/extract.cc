@@ -1,0 +1,102 @@
+#include "tautomer/egraph/extract.h"
+
+#include <algorithm>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "egraph/core.h"
+#include "egraph/extract/choice_graph.h"
+#include "egraph/extract/greedy.h"
+
+namespace tautomer::egraph {
+namespace {
+
+using internal::ChoiceGraph;
+using internal::kInfiniteCost;
+using internal::Selection;
+
+absl::Status ValidateProblem(const ExtractionProblem& problem) {
+  const auto is_class = [&](ClassId id) { return Index(id) < problem.class_count(); };
+  if (!std::ranges::all_of(problem.roots(), is_class)) {
+    return absl::InvalidArgumentError("a root is not a class of the problem");
+  }
+  for (uint32_t index = 0; index < problem.node_count(); ++index) {
+    const NodeId node{index};
+    if (!is_class(problem.class_of(node)) ||
+        !std::ranges::all_of(problem.children(node), is_class)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("node ", index, " names a class that is not in the problem"));
+    }
+    if (!(problem.cost(node) >= 0)) {
+      return absl::InvalidArgumentError(absl::StrCat("node ", index, " costs ", problem.cost(node),
+                                                     ", but extraction needs costs of 0 or more"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+ChoiceGraph ToChoiceGraph(const ExtractionProblem& problem) {
+  ChoiceGraph graph;
+  std::vector<uint32_t> children;
+  for (uint32_t index = 0; index < problem.node_count(); ++index) {
+    const NodeId node{index};
+    const uint32_t owner = Index(problem.class_of(node));
+    children.clear();
+    for (const ClassId child : problem.children(node)) children.push_back(Index(child));
+    internal::SortUnique(children);
+    if (problem.cost(node) == kInfiniteCost || std::ranges::binary_search(children, owner))
+      continue;
+    graph.AddNode(owner, problem.cost(node), children, index);
+  }
+  for (const ClassId root : problem.roots()) graph.roots.push_back(Index(root));
+  internal::SortUnique(graph.roots);
+  graph.BuildIndex(problem.class_count());
+  return graph;
+}
+
+}  // namespace
+
+ExtractionProblem ExtractionProblem::FromEGraph(const EGraph& egraph,
+                                                absl::FunctionRef<double(NodeId)> cost) {
+  const internal::EGraphCore& core = internal::EGraphCore::Of(egraph);
+  ExtractionProblem problem;
+  problem.class_count_ = core.id_limit();
+  std::vector<ClassId> children;
+  for (uint32_t index = 0; index < core.id_limit(); ++index) {
+    const NodeId node{index};
+    children.clear();
+    for (const ClassId child : core.children(node)) children.push_back(core.Find(child));
+    problem.AddNode(core.class_of(node), core.is_live(node) ? cost(node) : kInfiniteCost, children);
+  }
+  return problem;
+}
+
+NodeId ExtractionProblem::AddNode(ClassId owner, double cost, absl::Span<const ClassId> children) {
+  owners_.push_back(owner);
+  costs_.push_back(cost);
+  children_.insert(children_.end(), children.begin(), children.end());
+  child_offsets_.push_back(children_.size());
+  return static_cast<NodeId>(owners_.size() - 1);
+}
+
+absl::StatusOr<Extraction> Extract(const ExtractionProblem& problem,
+                                   const ExtractOptions& options) {
+  if (absl::Status status = ValidateProblem(problem); !status.ok()) return status;
+  const ChoiceGraph graph = ToChoiceGraph(problem);
+  const Selection selection = options.extractor == Extractor::kTree
+                                  ? internal::SelectByTreeCost(graph)
+                                  : internal::SelectByDagCost(graph, options.deadline);
+  for (const uint32_t root : graph.roots) {
+    if (selection[root] != internal::kNoIndex) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat("root class ", root, " has no acyclic term of finite cost"));
+  }
+  Extraction result{.cost = SelectionCost(graph, selection)};
+  result.choices.resize(problem.class_count());
+  for (const uint32_t id : UsedClasses(graph, selection)) {
+    result.choices[id] = NodeId{graph.source[selection[id]]};
+  }
+  return result;
+}
+
+}  // namespace tautomer::egraph
