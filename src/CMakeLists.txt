@@ -1,2 +1,3 @@
 # Each folder may use only those above it.
 add_subdirectory(egraph)
+add_subdirectory(ir)

@@ -1,0 +1,41 @@
+// What a back end can run, and at what cost.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tautomer {
+namespace internal {
+struct Backend;
+}
+
+// An immutable back-end profile, in the format of docs/backends.md. Cheap to copy.
+class Profile {
+ public:
+  // The built-in profile `portable`.
+  Profile();
+
+  // The built-in profile of that name, or else the TOML file at that path.
+  static absl::StatusOr<Profile> Load(absl::string_view name_or_path);
+  // Errors name their place as `file_name:line:column`.
+  static absl::StatusOr<Profile> Parse(absl::string_view toml,
+                                       absl::string_view file_name = "<profile>");
+  static std::vector<std::string> BuiltInNames();
+
+  const std::string& name() const;
+  const std::string& description() const;
+
+  // For the library's own use.
+  const internal::Backend& backend() const { return *backend_; }
+
+ private:
+  explicit Profile(std::shared_ptr<const internal::Backend> backend);
+
+  std::shared_ptr<const internal::Backend> backend_;
+};
+
+}  // namespace tautomer

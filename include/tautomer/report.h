@@ -1,0 +1,60 @@
+// What a call of Optimize did.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace tautomer {
+
+// The nodes of one operator in a graph.
+struct OperatorTotals {
+  int64_t count = 0;
+  double cost = 0;
+  // The bytes that they write, if they only move or convert data that is not constant.
+  int64_t overhead_bytes = 0;
+};
+
+// A node that the back end has no kernel for as it stands.
+struct UnsupportedNode {
+  std::string name;
+  std::string op;
+  std::string reason;
+};
+
+// A rewrite that may have changed the results. Applied only under Options::allow_lossy.
+struct LossyRewrite {
+  std::string rule;
+  std::string node;
+  std::string error_bound;
+};
+
+struct Report {
+  std::string backend;
+  // In the profile's unit, which is nanoseconds for the built-in ones.
+  double cost_before = 0;
+  double cost_after = 0;
+  // No program in the e-graph is cheaper under this profile.
+  bool proven_optimal = false;
+  // "saturated", or the limit that ended the search: "node_limit", "iteration_limit", "time_limit".
+  std::string stop_reason;
+  // Some value had more layouts than Options::max_layouts.
+  bool layout_cap_hit = false;
+  double seconds = 0;
+  // How often the graph went through an e-graph, and the size of the largest.
+  int rounds = 0;
+  int64_t enodes = 0;
+  int64_t eclasses = 0;
+
+  // By operator.
+  std::map<std::string, OperatorTotals> before;
+  std::map<std::string, OperatorTotals> after;
+  // By rule: how many equalities it added.
+  std::map<std::string, int64_t> rules;
+  // In the optimized graph.
+  std::vector<UnsupportedNode> unsupported;
+  std::vector<LossyRewrite> lossy;
+};
+
+}  // namespace tautomer
