@@ -10,19 +10,22 @@
 
 namespace tautomer::internal {
 
-// Knuth's generalization of Dijkstra's algorithm. Asks `price(node)` once the node's children are
-// settled, and settles the class of the cheapest priced node with `settle(node, price)`. The
-// selection is acyclic whatever the prices, and covers every class that has a finite term.
+// Knuth's generalization of Dijkstra's algorithm. Asks `price(node, so_far)` once the node's
+// children are settled, and settles the class of the cheapest priced node with `settle(node,
+// price)`. The selection is acyclic whatever the prices, and covers every class that has a finite
+// term.
 template <typename Price, typename Settle>
-Selection SelectBottomUp(const ChoiceGraph& graph, Price price, Settle settle) {
+PricedSelection SelectBottomUp(const ChoiceGraph& graph, Price price, Settle settle) {
   using Offer = std::pair<double, uint32_t>;
   std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
   std::vector<Offer> best(graph.class_count(), {kInfiniteCost, kNoIndex});
-  Selection selection(graph.class_count(), kNoIndex);
+  PricedSelection result{Selection(graph.class_count(), kNoIndex),
+                         std::vector<double>(graph.class_count(), kInfiniteCost)};
+  Selection& selection = result.nodes;
   const auto offer = [&](uint32_t node) {
     const uint32_t owner = graph.owner[node];
     if (selection[owner] != kNoIndex) return;
-    const Offer candidate(price(node), node);
+    const Offer candidate(price(node, result), node);
     if (candidate < best[owner]) offers.push(best[owner] = candidate);
   };
 
@@ -37,12 +40,18 @@ Selection SelectBottomUp(const ChoiceGraph& graph, Price price, Settle settle) {
     const uint32_t owner = graph.owner[node];
     if (selection[owner] != kNoIndex) continue;
     selection[owner] = node;
+    result.prices[owner] = cost;
     settle(node, cost);
     for (const uint32_t user : graph.users[owner]) {
       if (--waiting[user] == 0) offer(user);
     }
   }
-  return selection;
+  return result;
+}
+
+template <typename Price>
+PricedSelection SelectBottomUp(const ChoiceGraph& graph, Price price) {
+  return SelectBottomUp(graph, price, [](uint32_t, double) {});
 }
 
 }  // namespace tautomer::internal

@@ -40,4 +40,12 @@ double SelectionCost(const ChoiceGraph& graph, const Selection& selection) {
   return total;
 }
 
+void CopyToSource(const ChoiceGraph& derived, const Selection& derived_selection,
+                  const ChoiceGraph& graph, Selection& selection) {
+  for (const uint32_t id : UsedClasses(derived, derived_selection)) {
+    const uint32_t node = derived.source[derived_selection[id]];
+    if (node != kNoIndex) selection[graph.owner[node]] = node;
+  }
+}
+
 }  // namespace tautomer::internal

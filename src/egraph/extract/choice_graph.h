@@ -16,6 +16,19 @@ inline constexpr uint32_t kNoIndex = ~uint32_t{0};
 // A node for each class, or kNoIndex. Classes that the roots do not reach may have one too.
 using Selection = std::vector<uint32_t>;
 
+// A selection for all classes that have a term, and by class the price at which it was selected.
+struct PricedSelection {
+  Selection nodes;
+  std::vector<double> prices;
+};
+
+// What a solver found, and what it could prove.
+struct Solution {
+  Selection selection;
+  double lower_bound = 0;
+  bool proven = false;
+};
+
 // An extraction problem indexed for the solvers. Costs are finite and not negative, and the
 // children of a node are ascending, distinct and never its own class.
 struct ChoiceGraph {
@@ -31,7 +44,7 @@ struct ChoiceGraph {
   std::vector<uint32_t> owner;
   std::vector<double> cost;
   Jagged<uint32_t> children;
-  std::vector<uint32_t> source;  // Its index in the problem that this one was made from.
+  std::vector<uint32_t> source;  // Its index in the graph that this one was made from, if any.
 
   // By class, ascending.
   Jagged<uint32_t> members;
@@ -45,5 +58,9 @@ std::vector<uint32_t> UsedClasses(const ChoiceGraph& graph, const Selection& sel
 
 // The cost of the nodes that the roots reach.
 double SelectionCost(const ChoiceGraph& graph, const Selection& selection);
+
+// Overwrites the choices in `selection` with those that `derived`, made from its graph, uses.
+void CopyToSource(const ChoiceGraph& derived, const Selection& derived_selection,
+                  const ChoiceGraph& graph, Selection& selection);
 
 }  // namespace tautomer::internal

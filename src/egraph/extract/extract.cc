@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "egraph/core.h"
 #include "egraph/extract/choice_graph.h"
+#include "egraph/extract/exact.h"
 #include "egraph/extract/greedy.h"
 
 namespace tautomer::egraph {
@@ -13,7 +14,6 @@ namespace {
 
 using internal::ChoiceGraph;
 using internal::kInfiniteCost;
-using internal::Selection;
 
 absl::Status ValidateProblem(const ExtractionProblem& problem) {
   const auto is_class = [&](ClassId id) { return Index(id) < problem.class_count(); };
@@ -83,18 +83,23 @@ absl::StatusOr<Extraction> Extract(const ExtractionProblem& problem,
                                    const ExtractOptions& options) {
   if (absl::Status status = ValidateProblem(problem); !status.ok()) return status;
   const ChoiceGraph graph = ToChoiceGraph(problem);
-  const Selection selection = options.extractor == Extractor::kTree
-                                  ? internal::SelectByTreeCost(graph)
-                                  : internal::SelectByDagCost(graph, options.deadline);
+  const internal::PricedSelection start = options.extractor == Extractor::kGreedyDag
+                                              ? SelectByDagCost(graph, options.deadline)
+                                              : SelectByTreeCost(graph);
   for (const uint32_t root : graph.roots) {
-    if (selection[root] != internal::kNoIndex) continue;
+    if (start.nodes[root] != internal::kNoIndex) continue;
     return absl::FailedPreconditionError(
         absl::StrCat("root class ", root, " has no acyclic term of finite cost"));
   }
-  Extraction result{.cost = SelectionCost(graph, selection)};
+  const internal::Solution solution = options.extractor == Extractor::kExact
+                                          ? SolveExactly(graph, start, options)
+                                          : internal::Solution{.selection = start.nodes};
+
+  Extraction result{.cost = SelectionCost(graph, solution.selection), .proven = solution.proven};
+  result.lower_bound = result.proven ? result.cost : std::min(solution.lower_bound, result.cost);
   result.choices.resize(problem.class_count());
-  for (const uint32_t id : UsedClasses(graph, selection)) {
-    result.choices[id] = NodeId{graph.source[selection[id]]};
+  for (const uint32_t id : UsedClasses(graph, solution.selection)) {
+    result.choices[id] = NodeId{graph.source[solution.selection[id]]};
   }
   return result;
 }

@@ -91,22 +91,18 @@ class DagPricer {
 
 }  // namespace
 
-Selection SelectByTreeCost(const ChoiceGraph& graph) {
-  std::vector<double> costs(graph.class_count());
-  return SelectBottomUp(
-      graph,
-      [&](uint32_t node) {
-        double total = graph.cost[node];
-        for (const uint32_t child : graph.children[node]) total += costs[child];
-        return total;
-      },
-      [&](uint32_t node, double cost) { costs[graph.owner[node]] = cost; });
+PricedSelection SelectByTreeCost(const ChoiceGraph& graph) {
+  return SelectBottomUp(graph, [&](uint32_t node, const PricedSelection& below) {
+    double total = graph.cost[node];
+    for (const uint32_t child : graph.children[node]) total += below.prices[child];
+    return total;
+  });
 }
 
-Selection SelectByDagCost(const ChoiceGraph& graph, absl::Time deadline) {
+PricedSelection SelectByDagCost(const ChoiceGraph& graph, absl::Time deadline) {
   DagPricer pricer(graph, deadline);
   return SelectBottomUp(
-      graph, [&](uint32_t node) { return pricer.Price(node); },
+      graph, [&](uint32_t node, const PricedSelection&) { return pricer.Price(node); },
       [&](uint32_t node, double cost) { pricer.Settle(node, cost); });
 }
 

@@ -5,11 +5,13 @@
 
 namespace tautomer::internal {
 
+// In both selections a price is at least the DAG cost of the class.
+
 // Gives each class the node of the cheapest tree.
-Selection SelectByTreeCost(const ChoiceGraph& graph);
+PricedSelection SelectByTreeCost(const ChoiceGraph& graph);
 
 // Gives each class, bottom up, the node whose DAG is cheapest given the choices below it. Sharing
 // is looked for within a bounded distance on large graphs, and not at all past the deadline.
-Selection SelectByDagCost(const ChoiceGraph& graph, absl::Time deadline);
+PricedSelection SelectByDagCost(const ChoiceGraph& graph, absl::Time deadline);
 
 }  // namespace tautomer::internal

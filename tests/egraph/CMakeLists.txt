@@ -1,0 +1,1 @@
+tautomer_test(egraph Tautomer::egraph)
