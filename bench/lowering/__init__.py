@@ -1,0 +1,1 @@
+"""Tautomer against the stock passes in ExecuTorch's lowering pipelines."""
