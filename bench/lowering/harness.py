@@ -108,7 +108,7 @@ def _print_row(*cells: str) -> None:
 
 
 def run(models: Sequence[str], measure: Callable[[str], Measurement], targets: Targets) -> bool:
-    """Measures each of `models`, prints a Markdown table and returns whether all targets are met."""
+    """Measures each of `models`, prints a Markdown table, and says if all targets are met."""
     torch.set_num_threads(1)
     _print_row(
         *("Model", "Overhead bytes", "With Tautomer", "Ratio", "Permute bytes", "With Tautomer"),
