@@ -1,0 +1,43 @@
+// What the parts of the extension module `tautomer._core` share.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "tautomer/tensor.h"
+
+namespace tautomer::python {
+
+namespace nb = nanobind;
+
+// Reaches Python as `tautomer.Error`.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const absl::Status& status) : std::runtime_error(std::string(status.message())) {}
+};
+
+inline void Check(const absl::Status& status) {
+  if (!status.ok()) throw Error(status);
+}
+
+template <typename T>
+T Unwrap(absl::StatusOr<T> result) {
+  Check(result.status());
+  return *std::move(result);
+}
+
+// Any contiguous object with the buffer protocol or DLPack.
+using Buffer = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+// Shares the buffer's memory.
+absl::StatusOr<Tensor> BorrowTensor(Type type, Buffer buffer);
+nb::bytearray LoadBytes(const TensorLoader& loader);
+
+void BindGraph(nb::module_& module);
+
+}  // namespace tautomer::python

@@ -1,0 +1,6 @@
+"""An equality-saturation optimizer for tensor graphs."""
+
+from tautomer._core import VERSION, Error
+
+__all__ = ["Error"]
+__version__ = VERSION
