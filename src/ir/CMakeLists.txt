@@ -1,3 +1,3 @@
 tautomer_library(ir PUBLIC absl::flat_hash_map absl::flat_hash_set absl::hash absl::inlined_vector
                            absl::span absl::status absl::statusor absl::str_format absl::strings
-                           absl::time)
+                           absl::time absl::cleanup absl::function_ref)

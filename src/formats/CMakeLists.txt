@@ -1,0 +1,2 @@
+# One target per format, then `io`, which chooses among them.
+add_subdirectory(io)

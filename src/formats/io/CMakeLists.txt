@@ -1,0 +1,1 @@
+tautomer_library(io PUBLIC Tautomer::ir)

@@ -1,0 +1,1 @@
+tautomer_test(ir Tautomer::ir)
