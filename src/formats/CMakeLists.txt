@@ -1,2 +1,3 @@
 # One target per format, then `io`, which chooses among them.
 add_subdirectory(io)
+add_subdirectory(report)

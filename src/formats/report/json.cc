@@ -1,0 +1,61 @@
+#include <nlohmann/json.hpp>
+
+#include "tautomer/report_json.h"
+
+namespace tautomer {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Goes up when a key is removed or changes its meaning.
+constexpr int kReportVersion = 1;
+
+Json TotalsJson(const std::map<std::string, OperatorTotals>& by_operator) {
+  Json json = Json::object();
+  for (const auto& [op, totals] : by_operator) {
+    json[op] = {
+        {"count", totals.count}, {"cost", totals.cost}, {"overhead_bytes", totals.overhead_bytes}};
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string ToJson(const Report& report, const Verification* verification) {
+  Json json = {
+      {"version", kReportVersion},
+      {"backend", report.backend},
+      {"cost_before", report.cost_before},
+      {"cost_after", report.cost_after},
+      {"proven_optimal", report.proven_optimal},
+      {"stop_reason", report.stop_reason},
+      {"layout_cap_hit", report.layout_cap_hit},
+      {"seconds", report.seconds},
+      {"rounds", report.rounds},
+      {"enodes", report.enodes},
+      {"eclasses", report.eclasses},
+      {"before", TotalsJson(report.before)},
+      {"after", TotalsJson(report.after)},
+      {"rules", report.rules},
+      {"unsupported", Json::array()},
+      {"lossy", Json::array()},
+  };
+  for (const UnsupportedNode& node : report.unsupported) {
+    json["unsupported"].push_back({{"name", node.name}, {"op", node.op}, {"reason", node.reason}});
+  }
+  for (const LossyRewrite& rewrite : report.lossy) {
+    json["lossy"].push_back(
+        {{"rule", rewrite.rule}, {"node", rewrite.node}, {"error_bound", rewrite.error_bound}});
+  }
+  if (verification != nullptr) {
+    json["verification"] = {{"identical", verification->identical()},
+                            {"trials", verification->trials},
+                            {"difference", verification->difference},
+                            {"max_error", verification->max_error},
+                            {"unchecked", verification->unchecked}};
+  }
+  // A model's names need not be UTF-8.
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace tautomer
