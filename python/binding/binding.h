@@ -39,5 +39,6 @@ absl::StatusOr<Tensor> BorrowTensor(Type type, Buffer buffer);
 nb::bytearray LoadBytes(const TensorLoader& loader);
 
 void BindGraph(nb::module_& module);
+void BindInterpreter(nb::module_& module);
 
 }  // namespace tautomer::python

@@ -8,4 +8,5 @@ NB_MODULE(_core, module) {
   const nanobind::exception<python::Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "tautomer";
   python::BindGraph(module);
+  python::BindInterpreter(module);
 }
