@@ -1,4 +1,7 @@
-"""The models that the benchmarks run on: well-known architectures, shallow, with random weights."""
+"""The models that the benchmarks run on: well-known architectures, with random weights.
+
+Those of `NAMES` are shallow and narrow. Those of `FULL_SIZE_NAMES` are as published.
+"""
 
 from __future__ import annotations
 
@@ -54,12 +57,12 @@ class _HiddenStates(nn.Module):
 class _CausalHiddenStates(_HiddenStates):
     """Passes a ready-made causal mask, because quantizers cannot observe an infinite one."""
 
-    def __init__(self, inner: nn.Module) -> None:
+    def __init__(self, inner: nn.Module, tokens: int = _TOKENS) -> None:
         super().__init__(inner)
-        steps = torch.arange(_TOKENS)
+        steps = torch.arange(tokens)
         future = steps[None, :] > steps[:, None]
-        self.mask = nn.Buffer(torch.where(future, -30.0, 0.0).view(1, 1, _TOKENS, _TOKENS))
-        self.steps = nn.Buffer(steps.view(1, _TOKENS))
+        self.mask = nn.Buffer(torch.where(future, -30.0, 0.0).view(1, 1, tokens, tokens))
+        self.steps = nn.Buffer(steps.view(1, tokens))
 
     def forward(self, x: Tensor) -> Any:
         return self.inner(x, attention_mask=self.mask, position_ids=self.steps).last_hidden_state
@@ -250,6 +253,86 @@ def _fsrcnn() -> Any:
 
 
 NAMES = tuple(_RECIPES)
+
+
+@_model(3, 224, 224)
+def _mobilenet_v3_large() -> Any:
+    from torchvision.models import mobilenet_v3_large
+
+    return mobilenet_v3_large()
+
+
+@_model(3, 224, 224)
+def _shufflenet_v2_x1() -> Any:
+    from torchvision.models import shufflenet_v2_x1_0
+
+    return shufflenet_v2_x1_0()
+
+
+@_model(3, 224, 224)
+def _convnext_tiny() -> Any:
+    from torchvision.models import convnext_tiny
+
+    return convnext_tiny(layer_scale=0.5)  # The default of 1e-6 would hide every block.
+
+
+@_model(3, 224, 224)
+def _swin_tiny() -> Any:
+    from torchvision.models import swin_t
+
+    return swin_t()
+
+
+@_model(3, 224, 224)
+def _vit_b_16() -> Any:
+    from torchvision.models import vit_b_16
+
+    vit = vit_b_16()
+    vit.heads.head.weight.normal_(std=0.1)
+    return vit
+
+
+@_model(3, 256, 256)
+def _mobilevit_s() -> Any:
+    import timm
+
+    return timm.create_model("mobilevit_s")
+
+
+@_model(80, 3000)
+def _whisper_tiny() -> Any:
+    from transformers.models.whisper import modeling_whisper
+
+    config = modeling_whisper.WhisperConfig(attn_implementation="sdpa")
+    return _HiddenStates(modeling_whisper.WhisperEncoder(config))
+
+
+@_model(128, tokens=True)
+def _bert_base() -> Any:
+    import transformers
+
+    config = transformers.BertConfig(attn_implementation="eager")
+    return _HiddenStates(transformers.BertModel(config, add_pooling_layer=False))
+
+
+@_model(128, tokens=True)
+def _llama_135m() -> Any:
+    import transformers
+
+    config = transformers.LlamaConfig(
+        vocab_size=49152,
+        hidden_size=576,
+        intermediate_size=1536,
+        num_hidden_layers=30,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        use_cache=False,
+        attn_implementation="eager",
+    )
+    return _CausalHiddenStates(transformers.LlamaModel(config), tokens=128)
+
+
+FULL_SIZE_NAMES = tuple(_RECIPES)[len(NAMES) :]
 
 
 def inputs(name: str, seed: int = 0) -> tuple[Tensor, ...]:

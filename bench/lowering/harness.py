@@ -88,7 +88,8 @@ def assert_same_outputs(
 def parser(description: str | None) -> argparse.ArgumentParser:
     """Returns a parser of `--models`, to which a benchmark may add."""
     result = argparse.ArgumentParser(description=description)
-    result.add_argument("--models", nargs="+", choices=zoo.NAMES, default=zoo.NAMES, metavar="NAME")
+    names = zoo.NAMES + zoo.FULL_SIZE_NAMES
+    result.add_argument("--models", nargs="+", choices=names, default=zoo.NAMES, metavar="NAME")
     return result
 
 
@@ -103,22 +104,22 @@ def _geometric_mean(pairs: Sequence[tuple[int, int]]) -> float:
     return statistics.geometric_mean(max(after, 1) / max(before, 1) for before, after in pairs)
 
 
-def _print_row(*cells: str) -> None:
+def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
 def run(models: Sequence[str], measure: Callable[[str], Measurement], targets: Targets) -> bool:
     """Measures each of `models`, prints a Markdown table, and says if all targets are met."""
     torch.set_num_threads(1)
-    _print_row(
+    print_row(
         *("Model", "Overhead bytes", "With Tautomer", "Ratio", "Permute bytes", "With Tautomer"),
         *("Stock passes, s", "Tautomer, s"),
     )
-    _print_row("---", *["--:"] * 7)
+    print_row("---", *["--:"] * 7)
     results = []
     for model in models:
         results.append(result := measure(model))
-        _print_row(
+        print_row(
             model,
             *(f"{count:,}" for count in result.overhead),
             f"{_ratio(*result.overhead):.2f}",

@@ -62,6 +62,26 @@ def kind_of(node: fx.Node) -> str | None:
     return kind
 
 
+def constant_inputs(program: ExportedProgram) -> set[str]:
+    """Returns the names of the placeholders that hold constants."""
+    signature = program.graph_signature
+    mutated = set(signature.buffers_to_mutate.values())
+    return {
+        *signature.inputs_to_parameters,
+        *signature.inputs_to_lifted_tensor_constants,
+        *(name for name, buffer in signature.inputs_to_buffers.items() if buffer not in mutated),
+    }
+
+
+def varying_nodes(graph: fx.Graph, constants: Collection[str]) -> set[fx.Node]:
+    """Returns the nodes that depend on a placeholder not named in `constants`."""
+    varying = {node for node in graph.find_nodes(op="placeholder") if node.name not in constants}
+    for node in graph.nodes:
+        if not varying.isdisjoint(node.all_input_nodes):
+            varying.add(node)
+    return varying
+
+
 def count_graph(
     graph: fx.Graph,
     constants: Collection[str] = (),
@@ -69,28 +89,16 @@ def count_graph(
 ) -> Counter[str]:
     """Counts `graph`, whose placeholders named in `constants` hold constants."""
     counts: Counter[str] = Counter()
-    varying = set()
+    varying = varying_nodes(graph, constants)
     for node in graph.nodes:
-        if node.op == "placeholder":
-            if node.name not in constants:
-                varying.add(node)
-        elif not varying.isdisjoint(node.all_input_nodes):
-            varying.add(node)
-            if kind := kind_of(node):
-                counts[kind] += size(node)
+        if node in varying and (kind := kind_of(node)):
+            counts[kind] += size(node)
     return counts
 
 
 def count(program: ExportedProgram, size: Callable[[fx.Node], int] = written_bytes) -> Counter[str]:
     """Counts `program` and its branches and loop bodies, each once. Delegates are not entered."""
-    signature = program.graph_signature
-    mutated = set(signature.buffers_to_mutate.values())
-    constants = {
-        *signature.inputs_to_parameters,
-        *signature.inputs_to_lifted_tensor_constants,
-        *(name for name, buffer in signature.inputs_to_buffers.items() if buffer not in mutated),
-    }
-    counts = count_graph(program.graph, constants, size)
+    counts = count_graph(program.graph, constant_inputs(program), size)
     for child in program.graph_module.children():
         for nested in child.modules() if isinstance(child, fx.GraphModule) else ():
             if isinstance(nested, fx.GraphModule):

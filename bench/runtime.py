@@ -1,0 +1,79 @@
+"""Runs and times `.pte` programs on ExecuTorch's runtime, on one thread."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from executorch.extension.pybindings import portable_lib
+
+
+class Executable:
+    """A loaded method."""
+
+    def __init__(self, pte: bytes, method: str = "forward") -> None:
+        # A delegate keeps the pool that it was loaded with, so the pool is replaced only once.
+        if portable_lib._threadpool_get_thread_count() != 1:
+            portable_lib._unsafe_reset_threadpool(1)
+        self._pte = pte  # The runtime does not copy it.
+        self._program = portable_lib._load_program_from_buffer(pte)
+        self._method = self._program.load_method(method)
+
+    def __call__(self, *inputs: object) -> list[torch.Tensor]:
+        return list(self._method(inputs))
+
+    def seconds(self, inputs: Sequence[object]) -> float:
+        """Returns the CPU time of one run, without the copying of inputs and outputs."""
+        self._method.set_inputs(inputs)
+        start = time.thread_time_ns()
+        self._method.execute()
+        return (time.thread_time_ns() - start) / 1e9
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Samples, of which those at one index in two timings were taken side by side."""
+
+    samples: Sequence[float]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def quartiles(self) -> tuple[float, float]:
+        lower, _, upper = statistics.quantiles(self.samples, n=4)
+        return lower, upper
+
+    def __truediv__(self, other: Timing) -> Timing:
+        return Timing([a / b for a, b in zip(self.samples, other.samples, strict=True)])
+
+    @property
+    def differs_from_one(self) -> bool:
+        """Whether a ratio is beyond the noise: both quartiles lie over 2% to one side of 1."""
+        lower, upper = self.quartiles
+        return lower > 1.02 or upper < 1 / 1.02
+
+
+def time_interleaved(
+    ptes: Sequence[bytes], inputs: Sequence[object], loads: int = 5, rounds: int = 4
+) -> list[Timing]:
+    """Times programs in turn, each sample being the median of the runs that fit in 20 ms.
+
+    Where a program's buffers happen to lie changes its speed, so each is loaded several times.
+    """
+    samples: list[list[float]] = [[] for _ in ptes]
+    for _ in range(loads):
+        executables = [Executable(pte) for pte in ptes]
+        warm = [min(each.seconds(inputs) for _ in range(2)) for each in executables]
+        runs = min(math.ceil(0.02 / max(*warm, 1e-6)), 200)
+        turns = list(zip(executables, samples, strict=True))
+        for _ in range(rounds):
+            turns.reverse()
+            for executable, taken in turns:
+                taken.append(statistics.median(executable.seconds(inputs) for _ in range(runs)))
+    return [Timing(taken) for taken in samples]
