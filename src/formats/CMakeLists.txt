@@ -1,3 +1,4 @@
 # One target per format, then `io`, which chooses among them.
+add_subdirectory(onnx)
 add_subdirectory(io)
 add_subdirectory(report)

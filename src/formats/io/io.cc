@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "formats/io/foreign.h"
+#include "formats/onnx/onnx.h"
 #include "ir/file.h"
 #include "ir/status.h"
 #include "tautomer/text.h"
@@ -32,6 +33,7 @@ struct FileFormat {
 };
 
 constexpr FileFormat kFileFormats[] = {
+    {".onnx", internal::onnx::Read, internal::onnx::Write},
     {".tg", ReadTg, WriteTg},
 };
 

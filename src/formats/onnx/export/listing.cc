@@ -1,0 +1,125 @@
+#include "formats/onnx/export/listing.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/onnx/literals.h"
+#include "ir/shape.h"
+
+namespace tautomer::internal::onnx {
+namespace {
+
+constexpr int64_t kLongestLiteral = 16;
+
+// Reshape's target as a constant, if there is one: 0 copies the input's extent, and one -1 takes
+// what is left.
+std::optional<Ints> ConstantTarget(const Shape& from, const Shape& to) {
+  // The leading axes that stay are all copied if one is symbolic, which is the form that ONNX
+  // Runtime's attention fusion looks for.
+  const auto kept = std::ranges::mismatch(from, to).in2 - to.begin();
+  const bool copy_kept = !IsStatic(absl::MakeSpan(to).first(kept));
+  Ints target;
+  for (int64_t axis = 0; axis < std::ssize(to); ++axis) {
+    const bool same = axis < std::ssize(from) && from[axis] == to[axis];
+    if (axis < kept ? copy_kept : same && !to[axis].is_static()) {
+      target.push_back(0);
+    } else {
+      target.push_back(to[axis].is_static() ? to[axis].factor() : -1);
+    }
+  }
+  return std::ranges::count(target, -1) <= 1 ? std::optional(target) : std::nullopt;
+}
+
+}  // namespace
+
+Listing::Listing(const Model& model) : model_(model) {
+  for (const std::string& name : model.inner_names) names_.Take(name);
+  for (const Declaration& input : model.inputs) names_.Take(input.name);
+  for (const Declaration& output : model.outputs) names_.Take(output.name);
+  for (const Operation& node : model.nodes) {
+    for (const std::string& name : node.captures) names_.Take(name);
+  }
+  for (const Initializer& tensor : model.initializers) {
+    if (tensor.data == nullptr) names_.Take(tensor.name);
+    if (tensor.data == nullptr || Count(tensor.type).factor() > kLongestLiteral) continue;
+    const absl::StatusOr<Tensor> data = (*tensor.data)();
+    if (data.ok()) former_names_.emplace(ContentOf(*data), tensor.name);
+  }
+}
+
+void Listing::Add(Operation node, int64_t origin, bool verbatim) {
+  if (origin < 0 || origin >= std::ssize(model_.nodes)) origin = -1;
+  const std::string& name = origin < 0 ? node.outputs.front() : model_.nodes[origin].name;
+  if (!name.empty()) node.name = node_names_.Fresh(name);
+  revision_.nodes.push_back({std::move(node), origin, verbatim});
+}
+
+Listing::Content Listing::ContentOf(const Tensor& tensor) {
+  const absl::Span<const std::byte> bytes = tensor.bytes();
+  return {tensor.type().dtype, tensor.type().shape,
+          std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())};
+}
+
+std::string Listing::Literal(const Tensor& tensor) {
+  const auto [entry, is_new] = literals_.try_emplace(ContentOf(tensor));
+  if (!is_new) return entry->second;
+  const auto former = former_names_.find(entry->first);
+  entry->second = names_.Fresh(former == former_names_.end() ? "literal" : former->second);
+  revision_.constants.push_back({entry->second, tensor.type(), LoaderOf(tensor)});
+  return entry->second;
+}
+
+std::string Listing::Compute(const std::string& op_type, std::vector<std::string> inputs) {
+  const auto [entry, is_new] = computed_.try_emplace({op_type, inputs});
+  if (!is_new) return entry->second;
+  entry->second = names_.Fresh("size");
+  Add({.op_type = op_type,
+       .inputs = std::move(inputs),
+       .outputs = {entry->second},
+       .attributes = op_type == "Concat" ? Attributes{{"axis", int64_t{0}}} : Attributes()});
+  return entry->second;
+}
+
+std::string Listing::Extent(const Dim& extent) {
+  const auto number = [&](int64_t value) { return Literal(IntVector({value})); };
+  std::string product = extent.is_static() || extent.factor() != 1 ? number(extent.factor()) : "";
+  for (SymbolId symbol : extent.symbols()) {
+    const auto found = carriers_.find(symbol);
+    if (found == carriers_.end()) {
+      unseen_ = unseen_.value_or(symbol);
+      continue;
+    }
+    const Carrier& carrier = found->second;
+    std::string size = Compute("Gather", {Compute("Shape", {carrier.value}), number(carrier.axis)});
+    if (carrier.factor != 1) size = Compute("Div", {size, number(carrier.factor)});
+    product = product.empty() ? size : Compute("Mul", {size, product});
+  }
+  return product;
+}
+
+std::string Listing::Sizes(const Shape& extents) {
+  if (IsStatic(extents)) return Literal(IntVector(ExampleSizes(extents)));
+  std::vector<std::string> parts;
+  for (const Dim& extent : extents) parts.push_back(Extent(extent));
+  return parts.size() == 1 ? parts.front() : Compute("Concat", std::move(parts));
+}
+
+void Listing::See(const std::string& name, const Shape& shape) {
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis].symbols().size() != 1) continue;
+    carriers_.try_emplace(shape[axis].symbols().front(), Carrier{name, axis, shape[axis].factor()});
+  }
+}
+
+void Listing::Reshape(const std::string& input, const Shape& from, const Shape& to,
+                      const std::string& output, int64_t origin) {
+  const bool empty = Product(to) == 0;
+  const std::optional<Ints> target = empty ? std::nullopt : ConstantTarget(from, to);
+  Operation node = {.op_type = "Reshape",
+                    .inputs = {input, target ? Literal(IntVector(*target)) : Sizes(to)},
+                    .outputs = {output}};
+  if (!target && model_.opset >= 14) node.attributes.Set("allowzero", int64_t{1});
+  Add(std::move(node), origin);
+}
+
+}  // namespace tautomer::internal::onnx

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "formats/onnx/import/draft.h"
+#include "formats/onnx/model.h"
+
+namespace tautomer::internal::onnx {
+
+// The Graph of those steps of `draft` that `outputs` or an effect need.
+absl::StatusOr<Graph> Finish(const Draft& draft, const Model& model,
+                             absl::Span<const ValueId> outputs);
+
+}  // namespace tautomer::internal::onnx

@@ -1,0 +1,219 @@
+#include "formats/onnx/import/operator_table.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "ir/infer.h"
+
+namespace tautomer::internal::onnx {
+namespace {
+
+constexpr absl::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
+
+// clang-format off
+constexpr KnownOperator kKnownOperators[] = {
+    // op_type            since inputs attributes             if it stays opaque  in the table's operators
+    {"Constant",              11, 0, "value value_float value_floats value_int value_ints",
+                                                              OutlineConstant,    TranslateConstant},
+    {"ConstantOfShape",       11, 1, "value",                 OutlineFilled,      TranslateFilled},
+    {"Range",                 11, 3, "stash_type",            OutlineRange,       TranslateRange},
+    {"Shape",                 11, 1, "start end",             OutlineShape,       TranslateShape},
+    {"Size",                  11, 1, "",                      OutlineShape,       TranslateShape},
+    {"ScatterND",             11, 3, "reduction",             OutlineSame,        TranslateScatter},
+    {"ReduceProd",            11, 1, kReduceAttributes,       OutlineReduce,      TranslateProduct},
+
+    {"Identity",              11, 1, "",                      OutlineSame,        TranslateIdentity},
+    {"Dropout",               11, 1, "ratio seed",            OutlineSame,        TranslateIdentity},
+    {"Reshape",               11, 2, "allowzero",             OutlineReshape,     TranslateReshape},
+    {"Flatten",               11, 1, "axis",                  OutlineElements,    TranslateFlatten},
+    {"Squeeze",               11, 1, "axes",                  OutlineElements,    TranslateSqueeze},
+    {"Unsqueeze",             11, 1, "axes",                  OutlineElements,    TranslateUnsqueeze},
+    {"Transpose",             11, 1, "perm",                  OutlineRank,        TranslateTranspose},
+    {"DepthToSpace",          11, 1, "blocksize mode",        OutlineRank,        TranslateBlocks},
+    {"SpaceToDepth",          11, 1, "blocksize mode",        OutlineRank,        TranslateBlocks},
+    {"Expand",                11, 2, "",                      OutlineExpand,      TranslateExpand},
+    {"Tile",                  11, 2, "",                      OutlineRank,        TranslateTile},
+    {"Slice",                 11, 3, "",                      OutlineSlice,       TranslateSlice},
+    {"Split",                 11, 1, "axis split num_outputs", OutlineSplit,      TranslateSplit},
+    {"Concat",                11, 1, "axis",                  OutlineConcat,      TranslateConcat},
+    {"Pad",                   11, 2, "mode",                  OutlinePad,         TranslatePad},
+    {"Gather",                11, 2, "axis",                  OutlineGather,      TranslateGather},
+    {"GatherElements",        11, 2, "axis",                  OutlineGather,      TranslateGather},
+    {"GatherND",              11, 2, "batch_dims",            OutlineGather},
+    {"ScatterElements",       11, 3, "axis reduction",        OutlineSame},
+    {"TensorScatter",         24, 2, "axis mode",             OutlineSame},
+    {"Trilu",                 14, 1, "upper",                 OutlineSame},
+    {"ReverseSequence",       11, 2, "batch_axis time_axis",  OutlineSame},
+    {"NonZero",               11, 1, "",                      OutlineNonZero},
+    {"TopK",                  11, 2, "axis largest sorted",   OutlineTopK},
+
+    {"QuantizeLinear",        11, 2, "axis block_size output_dtype precision saturate",
+                                                              OutlineQuantize,    TranslateQuantization},
+    {"DequantizeLinear",      11, 2, "axis block_size output_dtype",
+                                                              OutlineDequantize,  TranslateQuantization},
+    {"DynamicQuantizeLinear", 11, 1, "",                      OutlineDynamicQuantize},
+    {"Cast",                  11, 1, "to saturate round_mode", OutlineCast,       TranslateCast},
+    {"CastLike",              15, 2, "saturate round_mode",   OutlineCast,        TranslateCast},
+
+    {"Add",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Sub",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Mul",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Div",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Pow",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Mod",                   11, 2, "fmod",                  OutlineBroadcast,   TranslatePointwise},
+    {"Max",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Min",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Sum",                   11, 1, "",                      OutlineBroadcast},
+    {"Mean",                  11, 1, "",                      OutlineBroadcast},
+    {"And",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Or",                    11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Xor",                   11, 2, "",                      OutlineBroadcast},
+    {"BitShift",              11, 2, "direction",             OutlineBroadcast},
+    {"BitwiseAnd",            18, 2, "",                      OutlineBroadcast},
+    {"BitwiseOr",             18, 2, "",                      OutlineBroadcast},
+    {"BitwiseXor",            18, 2, "",                      OutlineBroadcast},
+    {"Equal",                 11, 2, "",                      OutlinePredicate,   TranslatePointwise},
+    {"Less",                  11, 2, "",                      OutlinePredicate,   TranslatePointwise},
+    {"LessOrEqual",           12, 2, "",                      OutlinePredicate,   TranslatePointwise},
+    {"Greater",               11, 2, "",                      OutlinePredicate,   TranslatePointwise},
+    {"GreaterOrEqual",        12, 2, "",                      OutlinePredicate,   TranslatePointwise},
+    {"IsNaN",                 11, 1, "",                      OutlinePredicate,   TranslatePointwise},
+    {"IsInf",                 11, 1, "",                      OutlinePredicate,   TranslatePointwise},
+    {"Where",                 11, 3, "",                      OutlineWhere,       TranslatePointwise},
+    {"Not",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Abs",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Neg",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Sign",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Floor",                 11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Ceil",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Round",                 11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Sqrt",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Reciprocal",            11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Exp",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Log",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Sin",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Cos",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Erf",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Relu",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Sigmoid",               11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Tanh",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"HardSwish",             14, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Mish",                  18, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"LeakyRelu",             11, 1, "alpha",                 OutlineBroadcast,   TranslateActivation},
+    {"HardSigmoid",           11, 1, "alpha beta",            OutlineBroadcast,   TranslateActivation},
+    {"Elu",                   11, 1, "alpha",                 OutlineBroadcast,   TranslateActivation},
+    {"Softplus",              11, 1, "",                      OutlineBroadcast,   TranslateActivation},
+    {"Gelu",                  20, 1, "approximate",           OutlineBroadcast,   TranslateActivation},
+    {"Swish",                 24, 1, "alpha",                 OutlineBroadcast,   TranslateActivation},
+    {"Selu",                  11, 1, "alpha gamma",           OutlineBroadcast},
+    {"Celu",                  12, 1, "alpha",                 OutlineBroadcast},
+    {"ThresholdedRelu",       11, 1, "alpha",                 OutlineBroadcast},
+    {"Shrink",                11, 1, "bias lambd",            OutlineBroadcast},
+    {"Softsign",              11, 1, "",                      OutlineBroadcast},
+    {"Tan",                   11, 1, "",                      OutlineBroadcast},
+    {"Asin",                  11, 1, "",                      OutlineBroadcast},
+    {"Acos",                  11, 1, "",                      OutlineBroadcast},
+    {"Atan",                  11, 1, "",                      OutlineBroadcast},
+    {"Sinh",                  11, 1, "",                      OutlineBroadcast},
+    {"Cosh",                  11, 1, "",                      OutlineBroadcast},
+    {"Asinh",                 11, 1, "",                      OutlineBroadcast},
+    {"Acosh",                 11, 1, "",                      OutlineBroadcast},
+    {"Atanh",                 11, 1, "",                      OutlineBroadcast},
+    {"Expm1",                 29, 1, "",                      OutlineBroadcast},
+    {"Log1p",                 29, 1, "",                      OutlineBroadcast},
+    {"BitwiseNot",            18, 1, "",                      OutlineBroadcast},
+    {"Clip",                  11, 1, "",                      OutlineSame,        TranslateClip},
+    {"PRelu",                 11, 2, "",                      OutlineSame,        TranslatePrelu},
+
+    {"ReduceSum",             11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
+    {"ReduceMean",            11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
+    {"ReduceMax",             11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
+    {"ReduceMin",             11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
+    {"ReduceL1",              11, 1, kReduceAttributes,       OutlineReduce},
+    {"ReduceL2",              11, 1, kReduceAttributes,       OutlineReduce},
+    {"ReduceLogSum",          11, 1, kReduceAttributes,       OutlineReduce},
+    {"ReduceLogSumExp",       11, 1, kReduceAttributes,       OutlineReduce},
+    {"ReduceSumSquare",       11, 1, kReduceAttributes,       OutlineReduce},
+    {"ArgMax",                11, 1, "axis keepdims select_last_index", OutlineReduce, TranslateArgReduce},
+    {"ArgMin",                11, 1, "axis keepdims select_last_index", OutlineReduce, TranslateArgReduce},
+    {"Softmax",               11, 1, "axis",                  OutlineSame,        TranslateSoftmax},
+    {"LogSoftmax",            11, 1, "axis",                  OutlineSame,        TranslateSoftmax},
+    {"Hardmax",               11, 1, "axis",                  OutlineSame},
+    {"CumSum",                11, 2, "exclusive reverse",     OutlineSame,        TranslateCumSum},
+    {"LayerNormalization",    17, 2, "axis epsilon stash_type", OutlineSame,      TranslateRowNorm},
+    {"RMSNormalization",      23, 2, "axis epsilon stash_type", OutlineSame,      TranslateRowNorm},
+    {"BatchNormalization",    11, 5, "epsilon momentum training_mode", OutlineSame, TranslateChannelNorm},
+    {"InstanceNormalization", 11, 3, "epsilon",               OutlineSame,        TranslateChannelNorm},
+    {"GroupNormalization",    18, 3, "epsilon num_groups stash_type", OutlineSame, TranslateChannelNorm},
+    {"LpNormalization",       11, 1, "axis p",                OutlineSame},
+    {"MeanVarianceNormalization", 11, 1, "axes epsilon",      OutlineSame},
+    {"LRN",                   11, 1, "alpha beta bias size",  OutlineSame},
+    {"RotaryEmbedding",       23, 3, "interleaved num_heads rotary_embedding_dim", OutlineSame},
+    {"Attention",             23, 3, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "
+                                     "softmax_precision",     OutlineAttention},
+
+    {"MatMul",                11, 2, "",                      OutlineMatmul,      TranslateMatmul},
+    {"MatMulInteger",         11, 2, "",                      OutlineMatmul},
+    {"QLinearMatMul",         11, 8, "",                      OutlineMatmul},
+    {"Gemm",                  11, 2, "alpha beta transA transB", OutlineGemm,     TranslateGemm},
+    {"Einsum",                12, 1, "equation",              OutlineEinsum},
+    {"RNN",                   11, 3, "direction hidden_size layout", OutlineRecurrent},
+    {"LSTM",                  11, 3, "direction hidden_size layout input_forget", OutlineRecurrent},
+    {"GRU",                   11, 3, "direction hidden_size layout linear_before_reset", OutlineRecurrent},
+
+    {"Conv",                  11, 2, "auto_pad dilations group kernel_shape pads strides",
+                                                              OutlineWindow,      TranslateWindow},
+    {"ConvInteger",           11, 2, "auto_pad dilations group kernel_shape pads strides", OutlineWindow},
+    {"QLinearConv",           11, 8, "auto_pad dilations group kernel_shape pads strides", OutlineWindow},
+    {"ConvTranspose",         11, 2, "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+                                                              OutlineWindow,      TranslateWindow},
+    {"MaxPool",               11, 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+                                                              OutlineWindow,      TranslateWindow},
+    {"AveragePool",           11, 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+                                                              OutlineWindow,      TranslateWindow},
+    {"LpPool",                11, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides", OutlineWindow},
+    {"GlobalAveragePool",     11, 1, "",                      OutlineGlobalPool,  TranslateGlobalPool},
+    {"GlobalMaxPool",         11, 1, "",                      OutlineGlobalPool,  TranslateGlobalPool},
+    {"GlobalLpPool",          11, 1, "p",                     OutlineGlobalPool},
+    {"Resize",                11, 1, "antialias coordinate_transformation_mode cubic_coeff_a exclude_outside "
+                                     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
+                                                              OutlineResize,      TranslateResize},
+    {"GridSample",            16, 2, "align_corners mode padding_mode", OutlineGridSample},
+};
+// clang-format on
+
+bool HasOnly(const Operation& node, absl::string_view names) {
+  const std::vector<absl::string_view> known = absl::StrSplit(names, ' ');
+  const auto is_known = [&](absl::string_view name) { return std::ranges::count(known, name) > 0; };
+  return !node.has_other_attributes && (!node.value || is_known("value")) &&
+         std::ranges::all_of(node.attributes, is_known, &Attributes::Entry::first);
+}
+
+}  // namespace
+
+const KnownOperator* FindKnownOperator(const Operation& node, int64_t opset) {
+  static const auto* const by_name = [] {
+    auto* map = new absl::flat_hash_map<absl::string_view, const KnownOperator*>();
+    for (const KnownOperator& known : kKnownOperators) map->emplace(known.op_type, &known);
+    return map;
+  }();
+  const auto found = by_name->find(node.op_type);
+  if (found == by_name->end() || node.runs_foreign_code) return nullptr;
+  const KnownOperator* known = found->second;
+  return opset >= known->since && HasOnly(node, known->attributes) ? known : nullptr;
+}
+
+std::optional<std::string> PointwiseSignature(const Site& site, const KnownOperator& known) {
+  if (known.outline != OutlineBroadcast || known.translate != nullptr) return std::nullopt;
+  std::vector<Shape> shapes;
+  for (ValueId input : site.Present()) {
+    if (!site.draft()[input].typed()) return std::nullopt;
+    shapes.push_back(*site.draft()[input].shape);
+  }
+  if (!Broadcast(shapes).ok()) return std::nullopt;
+  return absl::StrJoin(std::vector<absl::string_view>(shapes.size(), "()"), ",") + "->()";
+}
+
+}  // namespace tautomer::internal::onnx

@@ -1,0 +1,137 @@
+#include "formats/onnx/import/site.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/onnx/export/spelling.h"
+#include "formats/onnx/import/fold.h"
+#include "ir/elements.h"
+#include "ir/infer.h"
+#include "ir/operators.h"
+#include "ir/shape.h"
+#include "ir/status.h"
+
+namespace tautomer::internal::onnx {
+namespace {
+
+bool HasEmptyTensor(absl::Span<const Type> types) {
+  return std::ranges::any_of(types, [](const Type& type) { return Count(type) == 0; });
+}
+
+// Returns the first of the values that `add` makes of `items`.
+template <typename Item, typename Add>
+ValueId AddEach(const Draft& draft, std::vector<Item> items, Add add) {
+  const auto first = static_cast<ValueId>(draft.size());
+  for (size_t i = 0; i < items.size(); ++i) add(i, std::move(items[i]));
+  return first;
+}
+
+}  // namespace
+
+std::vector<ValueId> Site::Present() const {
+  std::vector<ValueId> present;
+  for (const std::optional<ValueId>& input : inputs_) {
+    if (input) present.push_back(*input);
+  }
+  return present;
+}
+
+std::optional<Tensor> Site::ConstantAt(size_t input) const {
+  return Has(input) ? draft_.ConstantOf((*this)[input], kMaxFoldedElements) : std::nullopt;
+}
+
+std::optional<Ints> Site::IntsAt(size_t input) const {
+  const std::optional<Tensor> tensor = ConstantAt(input);
+  return tensor && !IsFloat(dtype(input)) ? std::optional(ToInts(*tensor)) : std::nullopt;
+}
+
+std::optional<Floats> Site::FloatsAt(size_t input) const {
+  const std::optional<Tensor> tensor = ConstantAt(input);
+  return tensor ? std::optional(ToDoubles(*tensor)) : std::nullopt;
+}
+
+std::optional<Attribute> Site::ScalarAt(size_t input) const {
+  const std::optional<Tensor> tensor = ConstantAt(input);
+  // An attribute cannot hold every u64.
+  if (!tensor || tensor->size() != 1 || dtype(input) == DType::kUint64) return std::nullopt;
+  return IsFloat(dtype(input)) ? Attribute(ToDoubles(*tensor)[0]) : Attribute(ToInts(*tensor)[0]);
+}
+
+std::optional<Sizes> Site::SizesAt(size_t input) const {
+  return Has(input) ? draft_.SizesOf((*this)[input]) : std::nullopt;
+}
+
+std::optional<Ints> Site::IntsOf(absl::string_view attribute, size_t input) const {
+  if (Has(input)) return IntsAt(input);
+  const absl::Span<const int64_t> values = attributes().GetInts(attribute);
+  return Ints(values.begin(), values.end());
+}
+
+absl::StatusOr<int64_t> Site::Axis(int64_t axis, int64_t rank) const {
+  if (axis < -rank || axis >= rank) {
+    return Invalid("the axis ", axis, " is out of range for rank ", rank);
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+absl::StatusOr<int64_t> Site::AxisAttribute(int64_t fallback) const {
+  return Axis(attributes().GetInt("axis", fallback), rank());
+}
+
+absl::StatusOr<Ints> Site::Axes(Ints axes, int64_t rank) const {
+  for (int64_t& axis : axes) {
+    ASSIGN_OR_RETURN(axis, Axis(axis, rank));
+  }
+  std::ranges::sort(axes);
+  // Runtimes differ on whether an axis may be named twice.
+  if (std::ranges::adjacent_find(axes) != axes.end()) return Opaque();
+  return axes;
+}
+
+absl::StatusOr<ValueId> Site::Emit(std::string op, std::vector<ValueId> operands,
+                                   Attributes attributes, std::optional<Type> type) const {
+  Node step{std::move(op), std::move(operands), std::move(attributes)};
+  step.origin = index_;
+  step.spelling = op_type();
+  Call call = draft_.CallOf(step);
+  if (type) {
+    call.results = {*std::move(type)};
+  } else {
+    ASSIGN_OR_RETURN(call.results, InferResults(call));
+  }
+  if (!std::ranges::all_of(call.results, [&](const Type& t) { return draft_.Fits(t.shape); })) {
+    return Opaque();
+  }
+  RETURN_IF_ERROR(CheckCall(call));
+
+  if (auto tensors = FoldConstants(draft_, call, step.operands)) {
+    return AddEach(draft_, *std::move(tensors),
+                   [&](size_t, Tensor tensor) { draft_.AddConstant(std::move(tensor)); });
+  }
+  std::optional<std::vector<Sizes>> sizes = FoldSizes(draft_, call, step.operands);
+  if (sizes &&
+      std::ranges::all_of(*sizes, [](const Sizes& s) { return AllKnown(s).has_value(); })) {
+    return AddEach(draft_, *std::move(sizes), [&](size_t i, Sizes result) {
+      draft_.AddSizes(call.results[i], std::move(result));
+    });
+  }
+
+  if (HasEmptyTensor(call.operands) || HasEmptyTensor(call.results) ||
+      !Spell(call, opset(), op_type()).ok()) {
+    return Opaque();
+  }
+  std::vector<Fact> results;
+  for (size_t i = 0; i < call.results.size(); ++i) {
+    results.push_back({.dtype = call.results[i].dtype, .shape = call.results[i].shape});
+    if (sizes) results.back().sizes = std::move((*sizes)[i]);
+  }
+  return draft_.AddStep(std::move(step), std::move(results));
+}
+
+absl::StatusOr<ValueId> Site::View(ValueId value, Shape shape) const {
+  const Type type = draft_[value].type();
+  if (type.shape == shape) return value;
+  return Emit("view", {value}, {}, WithShape(type, std::move(shape)));
+}
+
+}  // namespace tautomer::internal::onnx

@@ -1,0 +1,52 @@
+#include "formats/onnx/source.h"
+
+#include "formats/onnx/export/kernels.h"
+#include "formats/onnx/export/spelling.h"
+#include "formats/onnx/markers.h"
+#include "ir/operators.h"
+
+namespace tautomer::internal::onnx {
+namespace {
+
+// The element type that selects the kernel.
+DType KernelType(const Call& call) {
+  if (call.op == "quantize" || call.op == "where" || call.operands.empty()) {
+    return call.result().dtype;
+  }
+  return call.operands.front().dtype;
+}
+
+}  // namespace
+
+ModelSource::ModelSource(Model model, const Graph& imported) : model_(std::move(model)) {
+  for (const Value& value : imported.values()) types_.emplace(value.name, value.type);
+  for (const Node& node : imported.nodes()) {
+    const OperatorInfo* info = FindOperator(node.op);
+    if (info == nullptr || info->form == Form::kFixed) continue;
+    const Call call = CallOf(imported, node);
+    const absl::StatusOr<Spelling> spelling = Spell(call, model_.opset);
+    if (!spelling.ok() || spelling->steps.empty()) continue;
+    used_.emplace(spelling->steps.back().op_type, KernelType(call));
+  }
+}
+
+bool ModelSource::CanWrite(const Call& call, bool /*preserved*/) const {
+  if (!model_.rewritable) return false;
+  const OperatorInfo* info = FindOperator(call.op);
+  // An opaque node is written as it was read, on whatever operands its axis signature allows.
+  if (info == nullptr || info->form == Form::kView) return true;
+  const absl::StatusOr<Spelling> spelling = Spell(call, model_.opset);
+  if (!spelling.ok()) return false;
+  if (call.attributes.Has(kFormulaAttribute)) return true;
+  if (spelling->steps.size() != 1 || spelling->reshapes_data) return false;
+  const std::string& op_type = spelling->steps.front().op_type;
+  return HasKernel(op_type, KernelType(call), model_.opset) ||
+         used_.contains(std::pair(op_type, KernelType(call)));
+}
+
+bool ModelSource::Had(const std::string& name, const Type& type) const {
+  const auto found = types_.find(name);
+  return found != types_.end() && found->second == type;
+}
+
+}  // namespace tautomer::internal::onnx
