@@ -40,5 +40,6 @@ nb::bytearray LoadBytes(const TensorLoader& loader);
 
 void BindGraph(nb::module_& module);
 void BindInterpreter(nb::module_& module);
+void BindOnnx(nb::module_& module);
 
 }  // namespace tautomer::python

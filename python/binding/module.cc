@@ -9,4 +9,5 @@ NB_MODULE(_core, module) {
   error.attr("__module__") = "tautomer";
   python::BindGraph(module);
   python::BindInterpreter(module);
+  python::BindOnnx(module);
 }
