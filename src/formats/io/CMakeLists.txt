@@ -1,1 +1,1 @@
-tautomer_library(io PUBLIC Tautomer::ir PRIVATE Tautomer::onnx)
+tautomer_library(io PUBLIC Tautomer::ir PRIVATE Tautomer::onnx Tautomer::pt2)

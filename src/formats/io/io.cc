@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "formats/io/foreign.h"
 #include "formats/onnx/onnx.h"
+#include "formats/pt2/pt2.h"
 #include "ir/file.h"
 #include "ir/status.h"
 #include "tautomer/text.h"
@@ -33,6 +34,7 @@ struct FileFormat {
 };
 
 constexpr FileFormat kFileFormats[] = {
+    {".pt2", internal::pt2::Read, internal::pt2::Write},
     {".onnx", internal::onnx::Read, internal::onnx::Write},
     {".tg", ReadTg, WriteTg},
 };

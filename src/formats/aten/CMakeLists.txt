@@ -1,0 +1,1 @@
+tautomer_library(aten PUBLIC Tautomer::ir PRIVATE absl::function_ref)

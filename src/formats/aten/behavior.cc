@@ -1,0 +1,144 @@
+#include "formats/aten/behavior.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "formats/aten/spelling.h"
+
+namespace tautomer::internal::aten {
+namespace {
+
+using Operands = Behavior::Operands;
+using NameSet = absl::flat_hash_set<absl::string_view>;
+
+const NameSet& NamesIn(absl::string_view words) { return *new NameSet(absl::StrSplit(words, ' ')); }
+
+// Each of these three lists holds operators that have no effect and give new tensors.
+bool IsPointwise(absl::string_view name) {
+  static const NameSet& names = NamesIn(
+      "__and__ __or__ __xor__ acos acosh addcdiv addcmul asin asinh atan atan2 atanh bitwise_and "
+      "bitwise_not bitwise_or bitwise_xor celu clamp clamp_max clamp_min copysign cosh erfc erfinv "
+      "exp2 expm1 floor_divide frac hardshrink hypot log10 log1p log2 logaddexp logical_xor "
+      "pow selu sinh softshrink tan trunc where xlogy");
+  return names.contains(name);
+}
+
+bool KeepsContiguity(absl::string_view name) {
+  static const NameSet& names = NamesIn(
+      "_safe_softmax _weight_norm arange argsort baddbmm channel_shuffle col2im cumprod empty_like "
+      "eye flip grid_sampler grid_sampler_2d im2col index index_add index_copy index_put "
+      "linalg_vector_norm linspace log_sigmoid logsumexp masked_fill masked_scatter new_empty "
+      "one_hot outer prod roll scaled_dot_product_attention scatter scatter_add scatter_reduce "
+      "select_scatter std topk tril triu var_mean");
+  return names.contains(name);
+}
+
+bool IsPure(absl::string_view name) {
+  static const NameSet& names = NamesIn(
+      "_fft_c2r _fft_r2c _upsample_bicubic2d_aa _upsample_bilinear2d_aa empty isfinite lerp logit "
+      "nan_to_num sym_numel sym_size threshold");
+  return names.contains(name);
+}
+
+bool IsQuantizationLibrary(absl::string_view target) {
+  return absl::StartsWith(target, "quantized_decomposed.") ||
+         absl::StartsWith(target, "torchao.") || absl::StartsWith(target, "quant.");
+}
+
+bool IsSet(const Node& node, absl::string_view name) {
+  const Argument* argument = FindArgument(node, name);
+  return argument != nullptr && (argument->kind == Argument::Kind::kValue ||
+                                 argument->integer != 0 || argument->real != 0);
+}
+
+// Whether it writes to an operand though its name does not end in an underscore.
+bool WritesQuietly(const Node& node, absl::string_view name, absl::string_view overload) {
+  const auto is_destination = [](const NamedArgument& argument) {
+    return argument.keyword && argument.argument.kind == Argument::Kind::kValue &&
+           (absl::StartsWith(argument.name, "out") || argument.name == "values" ||
+            argument.name == "indices" || argument.name == "min" || argument.name == "grad_input");
+  };
+  const bool updates_statistics = IsSet(node, "running_mean") &&
+                                  !absl::EndsWith(name, "functional") &&
+                                  (IsSet(node, "training") || IsSet(node, "use_input_stats"));
+  const bool has_out = overload == "out" || absl::EndsWith(overload, "_out") ||
+                       (!absl::StartsWith(name, "clamp") && !absl::StartsWith(name, "clip") &&
+                        std::ranges::any_of(node.arguments, is_destination));
+  return has_out || updates_statistics || name == "rrelu_with_noise" ||
+         absl::StrContains(name, "moving_avg_obs");
+}
+
+Behavior BehaviorOfAten(const Node& node, absl::string_view name, absl::string_view overload) {
+  const Spelling* spelling = FindSpelling(node.target);
+  const bool special = absl::StartsWith(name, "__");
+  if (WritesQuietly(node, name, overload)) return {true, Operands::kAll, Operands::kAll};
+  if (name == "set_" || name == "resize_" || name == "as_strided_") {
+    return {true, Operands::kAll, Operands::kAll, true};
+  }
+  const bool random = IsSet(node, "train") || IsSet(node, "dropout_p");
+  if (special ? absl::StartsWith(name, "__i")
+              : absl::EndsWith(name, "_") && (random || !spelling)) {
+    return {true, Operands::kFirst, Operands::kFirst};
+  }
+  if (absl::StartsWith(name, "as_strided") || absl::StartsWith(name, "_reshape_alias") ||
+      name == "sym_stride" || name == "sym_storage_offset" || name == "sym_is_contiguous") {
+    return {.aliases = Operands::kFirst, .reads_memory = true};
+  }
+  if (spelling != nullptr && spelling->Has(Spelling::kAliases)) return {random, Operands::kFirst};
+  if (IsPointwise(name) && node.target != "aten.where.default") {
+    return {.strides = Behavior::Strides::kPointwise};
+  }
+  if (KeepsContiguity(name)) return {.effect = random, .strides = Behavior::Strides::kPlain};
+  if (spelling != nullptr || IsPure(name)) return {};
+  return {true, Operands::kAll};
+}
+
+Behavior BehaviorOfTarget(const Node& node, Dialect dialect) {
+  if (absl::string_view rest = node.target; absl::ConsumePrefix(&rest, "aten.")) {
+    const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(rest, '.');
+    return BehaviorOfAten(node, parts.first, parts.second);
+  }
+  if (IsArithmetic(node.target) || FindSpelling(node.target) != nullptr ||
+      (IsQuantizationLibrary(node.target) && !absl::EndsWith(node.target, "out"))) {
+    return {};
+  }
+  return {true, Operands::kAll, dialect == Dialect::kAten ? Operands::kAll : Operands::kNone};
+}
+
+}  // namespace
+
+Behavior BehaviorOf(const Node& node, Dialect dialect) {
+  Behavior behavior = BehaviorOfTarget(node, dialect);
+  if (node.effects == Effects::kNone && !absl::StartsWith(node.target, "aten.")) behavior = {};
+  if (node.effects == Effects::kOrdered && !absl::StartsWith(node.target, "aten.")) {
+    behavior = {true, Operands::kAll};
+  }
+  if (node.effects == Effects::kMutates && behavior.mutates == Operands::kNone) {
+    behavior = {true, Operands::kAll, Operands::kAll};
+  }
+  if (node.effects == Effects::kNone && behavior.mutates == Operands::kNone)
+    behavior.effect = false;
+  behavior.effect |= node.effects == Effects::kOrdered || node.results.empty();
+  if (dialect == Dialect::kEdge && behavior.mutates == Operands::kNone) {
+    behavior.aliases = Operands::kNone;
+  }
+  return behavior;
+}
+
+bool IsArithmetic(absl::string_view target) {
+  return absl::StartsWith(target, "_operator.") || absl::StartsWith(target, "math.") ||
+         absl::StartsWith(target, "torch.sym_") || absl::StartsWith(target, "torch._sym_");
+}
+
+absl::string_view DynamicQuantization(absl::string_view target) {
+  if (!IsQuantizationLibrary(target)) return "";
+  if (absl::StrContains(target, ".choose_qparams")) return "choose_qparams";
+  if (FindSpelling(target) != nullptr) return "";
+  if (absl::StrContains(target, ".quantize_")) return "quantize_dynamic";
+  return absl::StrContains(target, ".dequantize_") ? "dequantize_dynamic" : "";
+}
+
+}  // namespace tautomer::internal::aten

@@ -1,0 +1,397 @@
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "formats/aten/aliasing.h"
+#include "formats/aten/aten.h"
+#include "formats/aten/plan.h"
+#include "formats/aten/source.h"
+#include "formats/aten/survey.h"
+#include "ir/infer.h"
+#include "ir/operators.h"
+#include "ir/shape.h"
+#include "ir/status.h"
+
+namespace tautomer::internal::aten {
+namespace {
+
+// "aten.relu.default" for "aten.relu_.default".
+std::string FunctionalTarget(std::string target) {
+  const size_t dot = target.rfind("_.");
+  return dot == std::string::npos ? "" : target.erase(dot, 1);
+}
+
+bool IsReadable(const Type& type) {
+  return type.dtype != DType::kUnknown && std::ranges::count(type.shape, Dim(0)) == 0;
+}
+
+class Importer {
+ public:
+  explicit Importer(AtenSource& source)
+      : source_(source),
+        program_(source.program),
+        rules_(source.sizes.symbols()),
+        graph_ids_(source.values.size()),
+        used_(source.values.size()) {}
+
+  absl::StatusOr<Graph> Run() && {
+    const Aliasing aliasing = FindAliasing();
+    for (const Symbol& symbol : source_.sizes.symbols().first(source_.symbol_count)) {
+      RETURN_IF_ERROR(graph_.AddSymbol(symbol).status());
+    }
+    for (uint32_t id = 0; id < program_.inputs.size(); ++id) {
+      const Input& input = program_.inputs[id];
+      const Type& type = source_.values[id].type;
+      const bool constant = input.data != nullptr && !aliasing.unstable[id] &&
+                            type.dtype != DType::kUnknown && IsStatic(type.shape);
+      ASSIGN_OR_RETURN(graph_ids_[id], constant
+                                           ? graph_.AddConstant(input.value.name, type, input.data)
+                                           : graph_.AddInput(input.value.name, type));
+    }
+    for (uint32_t index = 0; index < program_.nodes.size(); ++index) {
+      const Node& node = program_.nodes[index];
+      if (IsAboutTypes(node, source_)) continue;
+      RETURN_IF_ERROR(At(absl::StrCat("node `", node.name, "` (", node.target, ")"),
+                         AddNode(index, aliasing.frozen[index])));
+    }
+    for (uint32_t id : source_.outputs) RETURN_IF_ERROR(graph_.AddOutput(graph_ids_[id]));
+    return std::move(graph_);
+  }
+
+ private:
+  const OriginalValue& ValueOf(const Argument& argument) const {
+    return source_.ValueNamed(argument.text);
+  }
+
+  // The arguments that are values of the graph.
+  std::vector<const Argument*> OperandsOf(const Node& node) const {
+    std::vector<const Argument*> operands;
+    ForEachValue(node, [&](const Argument& value) {
+      if (!ValueOf(value).is_size) operands.push_back(&value);
+    });
+    return operands;
+  }
+
+  Aliasing FindAliasing() {
+    std::vector<uint32_t> first_sharer;
+    absl::flat_hash_map<absl::string_view, uint32_t> by_storage;
+    for (const Input& input : program_.inputs) {
+      const uint32_t id = first_sharer.size();
+      first_sharer.push_back(
+          input.storage.empty() ? id : by_storage.emplace(input.storage, id).first->second);
+    }
+    std::vector<Access> accesses;
+    uint32_t next = program_.inputs.size();
+    for (const Node& node : program_.nodes) {
+      Access& access = accesses.emplace_back();
+      if (!IsAboutTypes(node, source_)) access = AccessOf(node);
+      source_.nodes.push_back(
+          {.target = node.target, .behavior = access.behavior, .first_result = next});
+      for (size_t i = 0; i < node.results.size(); ++i) access.results.push_back(next++);
+      for (uint32_t id : access.reads) used_[id] = true;
+    }
+    for (uint32_t id : source_.outputs) used_[id] = true;
+    return AnalyzeAliasing(accesses, first_sharer, source_.outputs, source_.values.size());
+  }
+
+  Access AccessOf(const Node& node) const {
+    Access access{BehaviorOf(node, program_.dialect)};
+    for (const NamedArgument& argument : node.arguments) {
+      ForEachValue(argument.argument, [&](const Argument& value) {
+        if (ValueOf(value).value->kind != Value::Kind::kSymInt)
+          access.reads.push_back(source_.ids.at(value.text));
+      });
+      if (&argument == node.arguments.data()) access.leading = access.reads.size();
+    }
+    if (IsRelabelling(node)) access.behavior.reads_memory = false;
+    access.has_functional_form = HasFunctionalForm(node, access);
+    return access;
+  }
+
+  // The functional form must give the same type, and a tensor that is laid out alike.
+  bool HasFunctionalForm(const Node& node, const Access& access) const {
+    const Spelling* spelling = FindSpelling(FunctionalTarget(node.target));
+    if (spelling == nullptr || access.leading != 1 || node.results.size() != 1) return false;
+    if (FindArgument(node, "train") != nullptr || HasTrait(spelling->op, kPredicate)) return false;
+    if (!HasForm(spelling->op, Form::kPointwise) && !spelling->Has(Spelling::kAliases))
+      return false;
+    const OriginalValue& self = source_.values[access.reads[0]];
+    const auto has_type = [&](uint32_t id) {
+      return source_.values[id].type.dtype == self.type.dtype;
+    };
+    const bool converts = spelling->op == "cast" || spelling->op == "masked_fill";
+    return IsReadable(self.type) && (converts || std::ranges::all_of(access.reads, has_type)) &&
+           rules_.IsDense(self.type.shape, self.layout);
+  }
+
+  // Whether it is an as_strided that takes each element of its operand once.
+  bool IsRelabelling(const Node& node) const {
+    const Argument* self = FindArgument(node, "self");
+    const Argument* strides = FindArgument(node, "stride");
+    const Argument* offset = FindArgument(node, "storage_offset");
+    if ((node.target != "aten.as_strided.default" &&
+         node.target != "aten.as_strided_copy.default") ||
+        node.results.size() != 1 || self == nullptr || self->kind != Argument::Kind::kValue ||
+        strides == nullptr) {
+      return false;
+    }
+    const OriginalValue& operand = ValueOf(*self);
+    const Type& result = source_.ValueNamed(node.results[0].name).type;
+    const bool same_start = offset == nullptr || offset->kind == Argument::Kind::kNone ||
+                            (offset->kind == Argument::Kind::kInt && offset->integer == 0 &&
+                             operand.layout.offset.empty());
+    const std::optional<Layout> layout = GivenStrides(*strides, result.shape);
+    // Memory that tracing may have misjudged is safe only if there is one way to lay it out.
+    const auto long_axes =
+        std::ranges::count_if(operand.type.shape, [](const Dim& dim) { return dim != 1; });
+    return same_start && layout && IsReadable(operand.type) && SameElements(operand.type, result) &&
+           Count(operand.type) == Count(result) && (operand.layout.certain || long_axes < 2) &&
+           rules_.IsDense(operand.type.shape, operand.layout) &&
+           rules_.IsDense(result.shape, *layout);
+  }
+
+  std::optional<Layout> GivenStrides(const Argument& list, const Shape& shape) const {
+    Layout layout;
+    for (const Argument& item : list.items) {
+      std::optional<Dim> stride;
+      if (item.kind == Argument::Kind::kInt) stride = item.integer;
+      if (item.kind == Argument::Kind::kValue && ValueOf(item).value->sizes.size() == 1 &&
+          ValueOf(item).is_size) {
+        stride = source_.sizes.Find(ValueOf(item).value->sizes[0]);
+      }
+      if (!stride || stride->factor() < 0 ||
+          !Count({DType::kBool, shape}).DividedBy(*stride == 0 ? 1 : *stride))
+        return std::nullopt;
+      layout.strides.push_back(*stride);
+    }
+    return layout.strides.size() == shape.size() ? std::optional(layout) : std::nullopt;
+  }
+
+  absl::Status AddNode(uint32_t index, bool frozen) {
+    const Node& node = program_.nodes[index];
+    OriginalNode& original = source_.nodes[index];
+    const bool functional = !frozen && original.behavior.mutates != Behavior::Operands::kNone &&
+                            FindSpelling(FunctionalTarget(node.target)) != nullptr &&
+                            !OperandsOf(node).empty();
+    if (functional) {
+      original.target = FunctionalTarget(node.target);
+      original.behavior =
+          BehaviorOf({.target = original.target, .results = node.results}, program_.dialect);
+    }
+    if (!frozen && !node.opaque && node.effects != Effects::kOrdered && IsLaidOutPlainly(node)) {
+      if (IsRelabelling(node)) return AddRelabelling(index);
+      if (std::optional<Reading> reading = Read(node, original)) {
+        const absl::Status check = CheckCall(reading->call);
+        if (!check.ok() && !absl::IsUnimplemented(check)) return check;
+        if (check.ok() && source_.Spell(reading->call, original.target)) {
+          original.copyable = !functional && reading->operands.size() == OperandsOf(node).size();
+          return Add(index, *std::move(reading), false);
+        }
+      }
+    }
+    for (size_t i = 0; functional && i < node.results.size(); ++i) {
+      source_.values[original.first_result + i].layout.certain = false;
+    }
+    return Add(index, ReadOpaque(node, original), frozen || original.behavior.effect);
+  }
+
+  // In the edge dialect, a tensor's dim order binds the kernels that read and write it.
+  bool IsLaidOutPlainly(const Node& node) const {
+    if (source_.strided()) return true;
+    const auto is_plain = [](const OriginalValue& value) {
+      return IsContiguous(value.type.shape, value.layout);
+    };
+    return std::ranges::all_of(
+               OperandsOf(node),
+               [&](const Argument* operand) { return is_plain(ValueOf(*operand)); }) &&
+           std::ranges::all_of(node.results, [&](const Value& result) {
+             return is_plain(source_.ValueNamed(result.name));
+           });
+  }
+
+  std::optional<Reading> Read(const Node& node, const OriginalNode& original) const {
+    const Spelling* spelling = FindSpelling(original.target);
+    if (spelling == nullptr || node.results.empty()) return std::nullopt;
+    std::vector<Type> results;
+    for (size_t i = 0; i < node.results.size(); ++i) {
+      const uint32_t id = original.first_result + i;
+      if (i == 0 || spelling->op == "split") {
+        results.push_back(source_.values[id].type);
+      } else if (used_[id]) {
+        return std::nullopt;
+      }
+    }
+    if (!std::ranges::all_of(results, IsReadable)) return std::nullopt;
+    const auto type_of = [&](absl::string_view name) {
+      const Type& type = source_.ValueNamed(name).type;
+      return IsReadable(type) ? &type : nullptr;
+    };
+    std::optional<Reading> reading = ReadCall(*spelling, node, std::move(results), type_of);
+    if (!reading) return std::nullopt;
+
+    Call& call = reading->call;
+    const bool copies = HasForm(call.op, Form::kView) || call.op == "cast" || call.op == "expand";
+    if (copies && call.operands[0].encoding != call.result().encoding) return std::nullopt;
+    // A new `full` could not say on which device it is.
+    if (call.op == "full" && call.result().encoding != 0) return std::nullopt;
+    if (HasTrait(call.op, kPredicate) && call.result().dtype != DType::kBool) return std::nullopt;
+    if (call.op == "cast" && call.operands[0].dtype == call.result().dtype) call.op = "clone";
+    if (call.op == "clone" && spelling->Has(Spelling::kAliases)) {
+      const Argument* copy = FindArgument(node, "copy");
+      if ((copy == nullptr || copy->integer == 0) && call.operands[0] == call.result() &&
+          SameStrides(call.result().shape, ValueOf(*reading->operands[0]).layout,
+                      source_.values[original.first_result].layout)) {
+        call.op = "view";
+      }
+    }
+    return reading;
+  }
+
+  std::string Describe(const Argument& argument) const {
+    const auto describe = [&](std::string* out, const Argument& item) { *out += Describe(item); };
+    switch (argument.kind) {
+      case Argument::Kind::kNone:
+        return "None";
+      case Argument::Kind::kBool:
+        return argument.integer != 0 ? "True" : "False";
+      case Argument::Kind::kFloat:
+        return absl::StrFormat("%#.17g", argument.real);
+      case Argument::Kind::kString:
+        return absl::StrCat("'", argument.text, "'");
+      case Argument::Kind::kDType:
+        return std::string(ToString(static_cast<DType>(argument.integer)));
+      case Argument::Kind::kValue:
+        return ValueOf(argument).is_size ? argument.text : "_";
+      case Argument::Kind::kList:
+        return absl::StrCat("[", absl::StrJoin(argument.items, ", ", describe), "]");
+      case Argument::Kind::kForeign:
+        return absl::StrCat(argument.text, absl::StrJoin(argument.items, ", ", describe));
+      default:
+        return absl::StrCat(argument.integer);
+    }
+  }
+
+  // The attributes say all that the arguments do, so that only equal calls are merged.
+  Reading ReadOpaque(const Node& node, const OriginalNode& original) const {
+    Reading reading{{original.target}, OperandsOf(node)};
+    Call& call = reading.call;
+    for (const Argument* operand : reading.operands)
+      call.operands.push_back(ValueOf(*operand).type);
+    for (const Value& result : node.results)
+      call.results.push_back(source_.ValueNamed(result.name).type);
+    for (size_t i = 0; i < node.arguments.size(); ++i) {
+      const auto& [name, argument, keyword] = node.arguments[i];
+      const bool named = !name.empty() && !call.attributes.Has(name);
+      call.attributes.Set(named ? name : absl::StrCat("argument", i),
+                          ToAttribute(argument).value_or(Describe(argument)));
+    }
+    if (const OperatorInfo* info = FindOperator(DynamicQuantization(node.target));
+        info != nullptr && !call.operands.empty() &&
+        std::ssize(call.operands) <= info->max_operands) {
+      call.op = std::string(info->name);
+      call.attributes.Set("target", node.target);
+    }
+    if (FindOperator(call.op) != nullptr && !call.attributes.Has("target"))
+      call.op = absl::StrCat("unknown.", call.op);
+    const auto has_axes = [](const Type& type) { return IsReadable(type) && type.rank() > 0; };
+    if (original.behavior.strides == Behavior::Strides::kPointwise && !node.opaque &&
+        !call.operands.empty() && call.results.size() == 1 && has_axes(call.result()) &&
+        std::ranges::all_of(call.operands, has_axes) && IsLaidOutPlainly(node)) {
+      const std::vector<absl::string_view> operands(call.operands.size(), "()");
+      call.attributes.Set("axis_signature", absl::StrCat(absl::StrJoin(operands, ","), "->()"));
+    }
+    return reading;
+  }
+
+  absl::Status Add(uint32_t index, Reading reading, bool effect) {
+    const Node& node = program_.nodes[index];
+    OriginalNode& original = source_.nodes[index];
+    original.call = std::move(reading.call);
+    original.operands = std::move(reading.operands);
+    for (const auto& [name, value] : node.attributes) original.call.attributes.Set(name, value);
+
+    tautomer::Node added{.op = original.call.op,
+                         .attributes = original.call.attributes,
+                         .effect = effect,
+                         .origin = index,
+                         .spelling = original.target,
+                         .notes = node.notes};
+    for (const Argument* operand : original.operands)
+      added.operands.push_back(graph_ids_[source_.ids.at(operand->text)]);
+    std::vector<tautomer::Value> results;
+    for (const Type& type : original.call.results)
+      results.push_back({node.results[results.size()].name, type});
+    ASSIGN_OR_RETURN(const std::vector<ValueId> ids,
+                     graph_.AddNode(std::move(added), std::move(results)));
+    std::ranges::copy(ids, graph_ids_.begin() + original.first_result);
+    return absl::OkStatus();
+  }
+
+  // Into the operand's order in memory, to the result's sizes in that order, and out of it.
+  absl::Status AddRelabelling(uint32_t index) {
+    const Node& node = program_.nodes[index];
+    const Argument& self = *FindArgument(node, "self");
+    const uint32_t result = source_.nodes[index].first_result;
+    const Type& type = source_.values[result].type;
+    ValueId value = graph_ids_[source_.ids.at(self.text)];
+    const auto add = [&](const std::string& op, Attributes attributes, Shape shape,
+                         bool last) -> absl::Status {
+      std::string name = node.results[0].name;
+      while (!last && (source_.ids.contains(name) || graph_.FindValue(name)))
+        absl::StrAppend(&name, "_", op);
+      for (const auto& [key, extra] : node.attributes) attributes.Set(key, extra);
+      ASSIGN_OR_RETURN(
+          const std::vector<ValueId> ids,
+          graph_.AddNode(
+              {.op = op, .operands = {value}, .attributes = std::move(attributes), .origin = index},
+              {{std::move(name), WithShape(type, std::move(shape))}}));
+      graph_ids_[result] = value = ids[0];
+      return absl::OkStatus();
+    };
+    const auto in_order = [](const Shape& shape, const Ints& order) {
+      Shape sorted;
+      for (int64_t axis : order) sorted.push_back(shape[axis]);
+      return sorted;
+    };
+    const OriginalValue& operand = ValueOf(self);
+    const Ints from = rules_.Order(operand.type.shape, operand.layout);
+    const Ints to =
+        rules_.Order(type.shape, *GivenStrides(*FindArgument(node, "stride"), type.shape));
+    if (!std::ranges::is_sorted(from)) {
+      RETURN_IF_ERROR(add("permute", {{"dims", from}}, in_order(operand.type.shape, from), false));
+    }
+    RETURN_IF_ERROR(add("view", {}, in_order(type.shape, to), std::ranges::is_sorted(to)));
+    if (std::ranges::is_sorted(to)) return absl::OkStatus();
+    Ints back(to.size());
+    for (size_t i = 0; i < to.size(); ++i) back[to[i]] = static_cast<int64_t>(i);
+    return add("permute", {{"dims", back}}, type.shape, true);
+  }
+
+  AtenSource& source_;
+  const Program& program_;
+  const StrideRules rules_;
+  Graph graph_;
+  // By value of the program.
+  std::vector<ValueId> graph_ids_;
+  std::vector<bool> used_;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> Import(Program program, ImportOptions options) {
+  auto source = std::make_shared<AtenSource>();
+  source->program = std::move(program);
+  source->options = std::move(options);
+  RETURN_IF_ERROR(Survey(*source));
+  ASSIGN_OR_RETURN(Graph graph, Importer(*source).Run());
+  graph.set_source(source);
+  ASSIGN_OR_RETURN(const Plan plan, PlanStrides(graph, *source));
+  source->distinct_outputs = plan.distinct_outputs;
+  if (plan.values.size() == graph.values().size()) return graph;
+  return GraphOfPlan(plan, graph);
+}
+
+}  // namespace tautomer::internal::aten

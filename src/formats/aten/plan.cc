@@ -1,0 +1,426 @@
+#include "formats/aten/plan.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "ir/operators.h"
+#include "ir/shape.h"
+#include "ir/status.h"
+
+namespace tautomer::internal::aten {
+namespace {
+
+// The memory of inputs and constants.
+constexpr int64_t kOutsideMemory = -1;
+
+// Copies a value where its reader needs that, and the values of `early` as soon as they exist.
+class Planner {
+ public:
+  Planner(const Graph& graph, const AtenSource& source, std::vector<bool> early)
+      : graph_(graph),
+        source_(source),
+        rules_(source.sizes.symbols()),
+        early_(std::move(early)),
+        blame_(graph.values().size()) {}
+
+  absl::Status Run() {
+    for (const tautomer::Value& value : graph_.values()) {
+      const std::optional<uint32_t> input = source_.InputOf(value);
+      if (!input && !value.producer && value.data == nullptr) {
+        return Invalid("`", value.name, "` is no input of the program that was read");
+      }
+      Append(value, input ? source_.values[*input].layout : ContiguousLayout(value.type.shape));
+      if (!value.producer) facts_.back().memory = kOutsideMemory;
+    }
+    for (const tautomer::Node& node : graph_.nodes()) {
+      if (IsOpaque(node.op)) {
+        RETURN_IF_ERROR(AddOpaque(node));
+      } else {
+        AddKnown(node);
+      }
+    }
+    return AddOutputs();
+  }
+
+  Plan& plan() { return plan_; }
+  std::pair<double, size_t> cost() const { return {copied_bytes_, plan_.steps.size()}; }
+
+  // The views whose strides led to more copying than one copy of the view would be.
+  std::vector<bool> WorthCopyingEarly() const {
+    std::vector<bool> early;
+    for (uint32_t id = 0; id < blame_.size(); ++id)
+      early.push_back(blame_[id] > Bytes(ValueId{id}));
+    return early;
+  }
+
+ private:
+  struct Facts {
+    int64_t memory;
+    // The view from which it has strides that are not contiguous.
+    std::optional<ValueId> cause;
+    // Its contiguous copy.
+    std::optional<ValueId> copy;
+  };
+
+  const Type& TypeOf(ValueId id) const { return plan_.values[Index(id)].type; }
+  const Layout& LayoutOf(ValueId id) const { return plan_.layouts[Index(id)]; }
+  double Bytes(ValueId id) const {
+    return static_cast<double>(ExampleBytes(TypeOf(id), graph_.symbols()));
+  }
+
+  std::vector<Layout> LayoutsOf(absl::Span<const ValueId> ids) const {
+    std::vector<Layout> layouts;
+    for (ValueId id : ids) layouts.push_back(LayoutOf(id));
+    return layouts;
+  }
+
+  ValueId Append(tautomer::Value value, Layout layout) {
+    const auto id = static_cast<uint32_t>(plan_.values.size());
+    plan_.values.push_back(std::move(value));
+    plan_.layouts.push_back(std::move(layout));
+    facts_.push_back({id});
+    return ValueId{id};
+  }
+
+  // A new node takes its provenance from the one that gave its operand, or else from its reader.
+  ValueId AddStep(tautomer::Node node, Type type, Layout layout) {
+    const std::optional<uint32_t> producer = plan_.values[Index(node.operands[0])].producer;
+    node.origin = producer ? graph_.nodes()[*producer].origin : reader_origin_;
+    const ValueId result = Append({"", std::move(type), producer}, std::move(layout));
+    node.results = {result};
+    copied_bytes_ += Bytes(result);
+    plan_.steps.push_back({std::move(node)});
+    return result;
+  }
+
+  ValueId Clone(ValueId value, const Ints& order) {
+    if (const std::optional<ValueId> cause = facts_[Index(value)].cause)
+      blame_[Index(*cause)] += Bytes(value);
+    return AddStep({.op = "clone", .operands = {value}, .notes = {{kDimOrderNote, order}}},
+                   TypeOf(value), DenseLayout(TypeOf(value).shape, order));
+  }
+
+  ValueId Permute(ValueId value, const Ints& dims) {
+    Call call{"permute", {{"dims", dims}}, {TypeOf(value)}, {TypeOf(value)}};
+    for (size_t i = 0; i < dims.size(); ++i)
+      call.results[0].shape[i] = TypeOf(value).shape[dims[i]];
+    return AddStep({call.op, {value}, call.attributes}, call.result(),
+                   rules_.Results(call, {LayoutOf(value)})->front());
+  }
+
+  // A copy without gaps, whose strides are ordered as `order` says.
+  ValueId CopyInOrder(ValueId value, const Ints& order) {
+    const Shape shape = TypeOf(value).shape;
+    const Layout wanted = DenseLayout(shape, order);
+    Ints plain(order.size());
+    std::iota(plain.begin(), plain.end(), 0);
+    const Ints last = ChannelsLastOrder(std::ssize(shape));
+    if (IsContiguous(shape, wanted)) return Clone(value, plain);
+    if ((shape.size() == 4 || shape.size() == 5) &&
+        SameStrides(shape, wanted, DenseLayout(shape, last))) {
+      return Clone(value, last);
+    }
+    if (!source_.strided()) return Clone(value, order);
+    Ints inverse(order.size());
+    for (int64_t axis : plain) inverse[order[axis]] = axis;
+    return Permute(Clone(Permute(value, order), plain), inverse);
+  }
+
+  ValueId ContiguousCopy(ValueId value) {
+    if (!facts_[Index(value)].copy) {
+      const Shape shape = TypeOf(value).shape;
+      const ValueId copy = CopyInOrder(value, rules_.Order(shape, ContiguousLayout(shape)));
+      facts_[Index(value)].copy = copy;
+    }
+    return *facts_[Index(value)].copy;
+  }
+
+  // `value` with the strides of `wanted`, or if those have gaps, with strides in their order.
+  ValueId Conform(ValueId value, const Layout& wanted, bool allow_gaps) {
+    const Shape shape = TypeOf(value).shape;
+    const Layout& layout = LayoutOf(value);
+    if (SameStrides(shape, layout, wanted)) return value;
+    const Ints order = rules_.Order(shape, wanted);
+    const Layout dense = DenseLayout(shape, order);
+    if (SameStrides(shape, layout, dense)) return value;
+    if (allow_gaps && !rules_.IsDense(shape, wanted) && rules_.Order(shape, layout) == order)
+      return value;
+    return IsContiguous(shape, dense) ? ContiguousCopy(value) : CopyInOrder(value, order);
+  }
+
+  // Copies operands until `predict` knows the results: first those that are plainly not contiguous,
+  // then those that differ in any way from a new tensor.
+  template <typename Predict>
+  std::vector<Layout> CopyUntilKnown(tautomer::Node& node, const Call& call, Predict predict) {
+    for (bool strictly : {false, true}) {
+      for (ValueId& operand : node.operands) {
+        if (auto layouts = predict(LayoutsOf(node.operands))) return *std::move(layouts);
+        const Shape& shape = TypeOf(operand).shape;
+        const Layout& layout = LayoutOf(operand);
+        const bool as_new =
+            layout.strides == ContiguousLayout(shape).strides && layout.offset.empty();
+        if (!layout.certain || (strictly ? !as_new : !IsContiguous(shape, layout))) {
+          operand = ContiguousCopy(operand);
+        }
+      }
+    }
+    return ContiguousResults(call, predict(LayoutsOf(node.operands)));
+  }
+
+  static std::vector<Layout> ContiguousResults(const Call& call,
+                                               std::optional<std::vector<Layout>> unless = {}) {
+    if (unless) return *std::move(unless);
+    std::vector<Layout> layouts;
+    for (const Type& result : call.results) layouts.push_back(ContiguousLayout(result.shape));
+    return layouts;
+  }
+
+  const Layout& OriginalOperand(const OriginalNode& origin, size_t i) const {
+    return source_.ValueNamed(origin.operands[i]->text).layout;
+  }
+
+  std::vector<Layout> OriginalResults(const OriginalNode& origin, bool certain) const {
+    std::vector<Layout> layouts;
+    for (size_t i = 0; i < origin.call.results.size(); ++i) {
+      layouts.emplace_back(source_.values[origin.first_result + i].layout).certain &= certain;
+    }
+    return layouts;
+  }
+
+  bool HasOriginalOperands(const tautomer::Node& node, const OriginalNode& origin) const {
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Layout& layout = LayoutOf(node.operands[i]);
+      const Layout& original = OriginalOperand(origin, i);
+      if (layout.strides != original.strides || layout.offset != original.offset) return false;
+    }
+    return true;
+  }
+
+  bool AreCertain(absl::Span<const ValueId> ids) const {
+    return std::ranges::all_of(ids, [&](ValueId id) { return LayoutOf(id).certain; });
+  }
+
+  // The results of a node that is as it was, if it can be left so.
+  std::optional<std::vector<Layout>> OfUnchanged(const tautomer::Node& node,
+                                                 const Call& call) const {
+    const OriginalNode* origin = source_.OriginOf(node);
+    if (origin == nullptr || !origin->copyable || call != origin->call ||
+        node.notes.Has(kDimOrderNote)) {
+      return std::nullopt;
+    }
+    if (!source_.strided()) return ContiguousResults(call);
+    if (!HasOriginalOperands(node, *origin)) return std::nullopt;
+    const std::optional<std::vector<Layout>> known = rules_.Results(call, LayoutsOf(node.operands));
+    // A reshape that no view can do is a copy, and is written as one.
+    if (!known && call.op == "view" && origin->target != "aten.view.default") return std::nullopt;
+    const bool as_traced = IsStridedView(call.op) || call.op == "clone" || call.op == "cast";
+    const Layout& traced = source_.values[origin->first_result].layout;
+    const bool agrees =
+        known && known->front().certain && SameStrides(call.result().shape, known->front(), traced);
+    return OriginalResults(*origin, agrees || (as_traced && AreCertain(node.operands)));
+  }
+
+  void AddKnown(tautomer::Node node) {
+    reader_origin_ = node.origin;
+    for (ValueId& operand : node.operands) {
+      if (Index(operand) < early_.size() && early_[Index(operand)])
+        operand = ContiguousCopy(operand);
+    }
+    const Call call = plan_.CallOf(node);
+    std::optional<std::vector<Layout>> layouts = OfUnchanged(node, call);
+    const bool copied = layouts.has_value();
+    if (call.op == "clone" && node.notes.Has(kDimOrderNote)) {
+      layouts = {DenseLayout(call.result().shape, node.notes.GetInts(kDimOrderNote))};
+    } else if (!source_.strided()) {
+      layouts = ContiguousResults(call);
+    } else if (!copied) {
+      layouts = CopyUntilKnown(node, call, [&](const std::vector<Layout>& operands) {
+        return rules_.Results(call, operands);
+      });
+    }
+    const bool aliases = source_.strided() && IsStridedView(call.op);
+    for (size_t i = 0; i < node.results.size(); ++i) {
+      Facts& facts = facts_[Index(node.results[i])];
+      if (aliases) facts.memory = facts_[Index(node.operands[0])].memory;
+      if (IsContiguous(call.results[i].shape, (*layouts)[i])) continue;
+      for (ValueId operand : node.operands) {
+        if (!facts.cause) facts.cause = facts_[Index(operand)].cause;
+      }
+      if (!facts.cause && aliases) facts.cause = node.results[i];
+    }
+    Finish({std::move(node), copied}, *std::move(layouts));
+  }
+
+  std::vector<Layout> LayOutOpaque(tautomer::Node& node, const OriginalNode& origin) {
+    const Call call = plan_.CallOf(node);
+    const bool same_types =
+        call.operands == origin.call.operands && call.results == origin.call.results;
+    if (!source_.strided())
+      return same_types ? OriginalResults(origin, true) : ContiguousResults(call);
+    if (same_types && HasOriginalOperands(node, origin)) {
+      return OriginalResults(origin, AreCertain(node.operands));
+    }
+    const Behavior::Strides rule = origin.behavior.strides;
+    const auto has_strides = [&](size_t i) {
+      const Shape& shape = call.operands[i].shape;
+      const Layout& layout = LayoutOf(node.operands[i]);
+      const Layout& original = OriginalOperand(origin, i);
+      return SameStrides(shape, layout, original) &&
+             rules_.LooksChannelsLast(shape, layout) == rules_.LooksChannelsLast(shape, original);
+    };
+    bool as_before = same_types;
+    for (size_t i = 0; as_before && i < node.operands.size(); ++i) as_before = has_strides(i);
+
+    if (rule == Behavior::Strides::kPointwise && call.results.size() == 1) {
+      return CopyUntilKnown(node, call, [&](const std::vector<Layout>& operands) {
+        const std::optional<Layout> layout = rules_.Pointwise(call, operands);
+        return layout ? std::optional(std::vector{*layout}) : std::nullopt;
+      });
+    }
+    if (!same_types || (rule == Behavior::Strides::kPlain && !as_before)) {
+      for (ValueId& operand : node.operands) {
+        const Shape shape = TypeOf(operand).shape;
+        operand = Conform(operand, ContiguousLayout(shape), false);
+      }
+      return ContiguousResults(call);
+    }
+    bool certain = true;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      node.operands[i] = Conform(node.operands[i], OriginalOperand(origin, i), false);
+      certain &= has_strides(i);
+    }
+    return OriginalResults(origin, certain && AreCertain(node.operands));
+  }
+
+  absl::Status AddOpaque(tautomer::Node node) {
+    const OriginalNode* origin = source_.OriginOf(node);
+    if (origin == nullptr || origin->call.op != node.op ||
+        origin->operands.size() != node.operands.size() ||
+        origin->call.results.size() != node.results.size()) {
+      return Invalid("ATen has no spelling for the operator ", node.op);
+    }
+    reader_origin_ = node.origin;
+    std::vector<Layout> layouts = LayOutOpaque(node, *origin);
+    if (origin->behavior.aliases != Behavior::Operands::kNone && !node.operands.empty()) {
+      int64_t memory = facts_[Index(node.operands[0])].memory;
+      for (ValueId operand : node.operands) {
+        const bool outside = facts_[Index(operand)].memory == kOutsideMemory;
+        if (outside && origin->behavior.aliases == Behavior::Operands::kAll)
+          memory = kOutsideMemory;
+      }
+      for (ValueId result : node.results) facts_[Index(result)].memory = memory;
+    }
+    Finish({std::move(node), true}, std::move(layouts));
+    return absl::OkStatus();
+  }
+
+  void Finish(Plan::Step step, std::vector<Layout> layouts) {
+    for (size_t i = 0; i < layouts.size(); ++i) {
+      plan_.layouts[Index(step.node.results[i])] = std::move(layouts[i]);
+    }
+    plan_.steps.push_back(std::move(step));
+  }
+
+  absl::Status AddOutputs() {
+    if (graph_.outputs().size() != source_.outputs.size()) {
+      return Invalid("the graph has other outputs than the program that was read");
+    }
+    absl::flat_hash_set<int64_t> taken = {kOutsideMemory};
+    for (size_t i = 0; i < source_.outputs.size(); ++i) {
+      const OriginalValue& original = source_.values[source_.outputs[i]];
+      const ValueId given = graph_.outputs()[i];
+      if (TypeOf(given).shape != original.type.shape) {
+        return Invalid("the output `", original.value->name, "` has changed its shape");
+      }
+      reader_origin_ = original.producer ? int64_t{*original.producer} : -1;
+      ValueId output = Conform(given, original.layout, true);
+      const bool distinct = i < source_.distinct_outputs.size() && source_.distinct_outputs[i];
+      if (distinct && taken.contains(facts_[Index(output)].memory) &&
+          original.type.dtype != DType::kUnknown) {
+        output = CopyInOrder(output, rules_.Order(original.type.shape, original.layout));
+      }
+      plan_.distinct_outputs.push_back(taken.insert(facts_[Index(output)].memory).second);
+      plan_.outputs.push_back(output);
+
+      // The copy takes over the output's name.
+      tautomer::Value& value = plan_.values[Index(given)];
+      const bool is_input = source_.InputOf(graph_.value(given)).has_value();
+      if (output != given && !is_input && value.name == original.value->name &&
+          plan_.values[Index(output)].name.empty()) {
+        std::swap(value.name, plan_.values[Index(output)].name);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Graph& graph_;
+  const AtenSource& source_;
+  const StrideRules rules_;
+  const std::vector<bool> early_;
+  Plan plan_;
+  std::vector<Facts> facts_;
+  // By value: the bytes that were copied because of its strides.
+  std::vector<double> blame_;
+  double copied_bytes_ = 0;
+  int64_t reader_origin_ = -1;
+};
+
+}  // namespace
+
+Call Plan::CallOf(const tautomer::Node& node) const {
+  Call call{node.op, node.attributes};
+  for (ValueId operand : node.operands) call.operands.push_back(values[Index(operand)].type);
+  for (ValueId result : node.results) call.results.push_back(values[Index(result)].type);
+  return call;
+}
+
+absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source) {
+  Planner late(graph, source, {});
+  RETURN_IF_ERROR(late.Run());
+  std::vector<bool> worth = late.WorthCopyingEarly();
+  if (std::ranges::count(worth, true) == 0) return std::move(late.plan());
+  Planner early(graph, source, std::move(worth));
+  RETURN_IF_ERROR(early.Run());
+  return std::move(early.cost() < late.cost() ? early.plan() : late.plan());
+}
+
+absl::StatusOr<Graph> GraphOfPlan(const Plan& plan, const Graph& graph) {
+  Graph result;
+  result.set_stage(graph.stage());
+  result.set_source(graph.source());
+  for (const Symbol& symbol : graph.symbols()) RETURN_IF_ERROR(result.AddSymbol(symbol).status());
+
+  // A name that the graph chose might be that of a later value.
+  size_t copies = 0;
+  const auto named = [&](tautomer::Value value) {
+    while (value.name.empty()) {
+      std::string name = absl::StrCat("restrided_", copies++);
+      if (!graph.FindValue(name)) value.name = std::move(name);
+    }
+    return value;
+  };
+  std::vector<ValueId> ids(plan.values.size());
+  for (uint32_t id = 0; id < graph.values().size(); ++id) {
+    if (plan.values[id].producer) continue;
+    const tautomer::Value value = named(plan.values[id]);
+    ASSIGN_OR_RETURN(ids[id], value.data != nullptr
+                                  ? result.AddConstant(value.name, value.type, value.data)
+                                  : result.AddInput(value.name, value.type));
+  }
+  for (const Plan::Step& step : plan.steps) {
+    tautomer::Node node = step.node;
+    for (ValueId& operand : node.operands) operand = ids[Index(operand)];
+    std::vector<tautomer::Value> values;
+    for (ValueId id : node.results) values.push_back(named(plan.values[Index(id)]));
+    ASSIGN_OR_RETURN(const std::vector<ValueId> added,
+                     result.AddNode(std::move(node), std::move(values)));
+    for (size_t i = 0; i < added.size(); ++i) ids[Index(step.node.results[i])] = added[i];
+  }
+  for (ValueId output : plan.outputs) RETURN_IF_ERROR(result.AddOutput(ids[Index(output)]));
+  return result;
+}
+
+}  // namespace tautomer::internal::aten
