@@ -24,6 +24,8 @@ struct Options {
   // Evaluate every e-class on test data, and fail, naming the rule, if one joins unequal values.
   // Slow; meant for small graphs and for developing rules.
   bool check_unions = false;
+  // Copy the e-graph into the report.
+  bool keep_egraph = false;
 };
 
 struct Optimized {

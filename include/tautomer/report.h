@@ -30,6 +30,40 @@ struct LossyRewrite {
   std::string error_bound;
 };
 
+// A node of the input that only moved or converted data, and that the optimized graph does without.
+struct RemovedNode {
+  std::string name;
+  std::string op;
+  // The bytes that it wrote.
+  int64_t bytes = 0;
+  // The rules that made it unnecessary, by their names in docs/rewrites.md.
+  std::vector<std::string> rules;
+};
+
+// A node of the optimized graph that only moves or converts data, or a conversion that the back end
+// will insert.
+struct RemainingNode {
+  std::string name;
+  std::string op;
+  // The bytes that it writes.
+  int64_t bytes = 0;
+  // What holds it there: "kernel_layout", "kernel_type", "opaque", "graph_input", "graph_output",
+  // "lossy", "limit", or "needed" where the model's own computation asks for it.
+  std::string cause;
+  // The same in words, with the names of the nodes that hold it.
+  std::string reason;
+};
+
+// One node of an e-graph, for drawing.
+struct DrawnENode {
+  uint32_t eclass = 0;
+  std::string label;
+  // E-classes.
+  std::vector<uint32_t> operands;
+  // Extraction picked it.
+  bool chosen = false;
+};
+
 struct Report {
   std::string backend;
   // In the profile's unit, which is nanoseconds for the built-in ones.
@@ -55,6 +89,12 @@ struct Report {
   // In the optimized graph.
   std::vector<UnsupportedNode> unsupported;
   std::vector<LossyRewrite> lossy;
+
+  // Largest first.
+  std::vector<RemovedNode> removed;
+  std::vector<RemainingNode> remaining;
+  // The first round's e-graph, under Options::keep_egraph.
+  std::vector<DrawnENode> egraph;
 };
 
 }  // namespace tautomer
