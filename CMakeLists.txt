@@ -19,6 +19,10 @@ if(TAUTOMER_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
 
+if(TAUTOMER_BUILD_BENCHMARKS)
+  add_subdirectory(bench/egraph)
+endif()
+
 if(TAUTOMER_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,6 +1,7 @@
 #include "egraph/core.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -20,36 +21,23 @@ absl::InlinedVector<ClassId, 8> Canonical(const UnionFind& sets, absl::Span<cons
 
 }  // namespace
 
-size_t EGraphCore::Probe(uint32_t hash, OpId op, Children children) const {
-  return hashcons_.Probe(hash, [&](NodeId id) {
-    const Node& node = nodes_[Index(id)];
-    return node.op == op && node.children() == children;
-  });
-}
-
 ClassId EGraphCore::Add(OpId op, Children children) {
   const auto roots = Canonical(sets_, children);
-  const uint32_t hash = HashNode(op, roots);
-  const size_t slot = Probe(hash, op, roots);
-  if (hashcons_[slot] != Hashcons::kNone) return class_of(hashcons_[slot]);
+  return class_of(AddCanonical(HashNode(op, roots), op, roots));
+}
 
-  const ClassId fresh = Create(op, roots);
-  hashcons_.Insert(slot, hash, NodeId{Index(fresh)});
-  if (analysis_ != nullptr) {
-    analysis_->Make(*owner_, fresh, op, roots);
-    to_modify_.push_back(fresh);
-  }
-  return fresh;
+NodeId EGraphCore::LookupNode(OpId op, Children children) const {
+  const auto roots = Canonical(sets_, children);
+  return hashcons_[Probe(HashNode(op, roots), op, roots)];
 }
 
 std::optional<ClassId> EGraphCore::Lookup(OpId op, Children children) const {
-  const auto roots = Canonical(sets_, children);
-  const NodeId node = hashcons_[Probe(HashNode(op, roots), op, roots)];
+  const NodeId node = LookupNode(op, children);
   if (node == Hashcons::kNone) return std::nullopt;
   return class_of(node);
 }
 
-ClassId EGraphCore::Create(OpId op, Children children) {
+NodeId EGraphCore::Create(size_t slot, uint32_t hash, OpId op, Children children) {
   const ClassId fresh = sets_.MakeSet();
   Node node{.op = op, .arity = static_cast<uint32_t>(children.size()), .live = true};
   if (children.size() > kInlineArity) node.wide = AllocateWide(children.size());
@@ -64,7 +52,13 @@ ClassId EGraphCore::Create(OpId op, Children children) {
   }
   ++class_count_;
   ++version_;
-  return fresh;
+  hashcons_.Insert(slot, hash, NodeId{Index(fresh)});
+  if (proofs_ != nullptr) proofs_->AddNode(op, children);
+  if (analysis_ != nullptr) {
+    analysis_->Make(*owner_, fresh, op, children);
+    to_modify_.push_back(fresh);
+  }
+  return NodeId{Index(fresh)};
 }
 
 ClassId* EGraphCore::AllocateWide(size_t arity) {
@@ -80,9 +74,13 @@ ClassId* EGraphCore::AllocateWide(size_t arity) {
 }
 
 bool EGraphCore::Union(ClassId a, ClassId b) {
-  a = Find(a);
-  b = Find(b);
-  if (a == b) return false;
+  if (Find(a) == Find(b)) return false;
+  if (proofs_ != nullptr) proofs_->AddRewrite(proofs_->term(a), proofs_->term(b));
+  Merge(Find(a), Find(b));
+  return true;
+}
+
+void EGraphCore::Merge(ClassId a, ClassId b) {
   auto [kept, absorbed] = std::pair<ClassId, ClassId>(std::minmax(a, b));
   if (links_[Index(kept)].weight < links_[Index(absorbed)].weight) std::swap(kept, absorbed);
 
@@ -93,7 +91,7 @@ bool EGraphCore::Union(ClassId a, ClassId b) {
   links_[Index(kept)].weight += links_[Index(absorbed)].weight;
   --class_count_;
   NoteChange(kept);
-  return true;
+  NoteEdit(&Edits::reshaped, absorbed);
 }
 
 void EGraphCore::MoveUses(ClassId kept, ClassId absorbed) {
@@ -114,7 +112,10 @@ void EGraphCore::MoveUses(ClassId kept, ClassId absorbed) {
 void EGraphCore::MergeData(ClassId kept, ClassId absorbed) {
   const egraph::DidMerge changed = analysis_->Merge(kept, absorbed);
   const auto outdate = [this](NodeId parent) { outdated_.push_back(parent); };
-  if (changed.kept) ForEachParent(kept, outdate);
+  if (changed.kept) {
+    ForEachParent(kept, outdate);
+    NoteEdit(&Edits::updated, kept);
+  }
   if (changed.absorbed) ForEachParent(absorbed, outdate);
   if (changed.kept || changed.absorbed) to_modify_.push_back(kept);
 }
@@ -124,19 +125,45 @@ void EGraphCore::NoteChange(ClassId id) {
   if (change_log_ != nullptr) change_log_->push_back(id);
 }
 
+void EGraphCore::NoteEdit(std::vector<ClassId> Edits::* kind, ClassId id) {
+  if (edits_ != nullptr && Index(id) < edits_->known_ids) (edits_->*kind).push_back(id);
+}
+
 void EGraphCore::Rebuild() {
   while (true) {
     if (!stale_.empty()) {
-      for (const NodeId node : std::exchange(stale_, {})) Repair(node);
+      repairing_.swap(stale_);
+      stale_.clear();
+      RepairAll(repairing_);
     } else if (!outdated_.empty()) {
       // Oldest first is close to children first, which saves repeated updates.
       SortUnique(outdated_);
       for (const NodeId node : std::exchange(outdated_, {})) UpdateData(node);
     } else if (!to_modify_.empty()) {
+      const ProofLog::Reason reason(proofs(), "analysis");
       for (const ClassId id : std::exchange(to_modify_, {})) analysis_->Modify(*owner_, Find(id));
     } else {
       return;
     }
+  }
+}
+
+// Goes over a few nodes at a time, first only to fetch what their repair will read.
+void EGraphCore::RepairAll(absl::Span<const NodeId> nodes) {
+  constexpr size_t kBatchSize = 32;
+  std::array<uint32_t, kBatchSize> hashes;
+  for (size_t begin = 0; begin < nodes.size(); begin += kBatchSize) {
+    const absl::Span<const NodeId> batch = nodes.subspan(begin, kBatchSize);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const Node& node = nodes_[Index(batch[i])];
+      hashes[i] = HashNode(node.op, node.children(), [this](ClassId id) { return Find(id); });
+      Prefetch(hashes[i]);
+      Prefetch(HashNode(node.op, node.children()));
+      sets_.Prefetch(ClassId{Index(batch[i])});
+      __builtin_prefetch(&links_[Index(batch[i])]);
+    }
+    for (size_t i = 0; i < batch.size(); ++i) PrefetchCandidate(hashes[i]);
+    for (const NodeId node : batch) Repair(node);
   }
 }
 
@@ -148,6 +175,7 @@ void EGraphCore::Repair(NodeId id) {
   const absl::Span<ClassId> children = node.children();
   hashcons_.Erase(HashNode(node.op, children), id);
   for (ClassId& child : children) child = Find(child);
+  NoteEdit(&Edits::reshaped, ClassId{Index(id)});
 
   const uint32_t hash = HashNode(node.op, children);
   const size_t slot = Probe(hash, node.op, children);
@@ -158,7 +186,10 @@ void EGraphCore::Repair(NodeId id) {
   }
   hashcons_[slot] = std::min(id, twin);
   nodes_[Index(std::max(id, twin))].live = false;
-  Union(ClassId{Index(id)}, ClassId{Index(twin)});
+  const ClassId own = class_of(id), other = class_of(twin);
+  if (own == other) return;
+  if (proofs_ != nullptr) proofs_->AddCongruence(proofs_->term(id), proofs_->term(twin));
+  Merge(own, other);
 }
 
 // A dead node needs no update: its twin had the newer data already, or waits for it too.
@@ -168,6 +199,7 @@ void EGraphCore::UpdateData(NodeId node) {
   ForEachParent(id, [this](NodeId parent) { outdated_.push_back(parent); });
   to_modify_.push_back(id);
   NoteChange(id);
+  NoteEdit(&Edits::updated, id);
 }
 
 std::vector<ClassId> EGraphCore::classes() const {
@@ -181,7 +213,8 @@ std::vector<ClassId> EGraphCore::classes() const {
 
 size_t EGraphCore::memory_bytes() const {
   return id_limit() * (sizeof(Node) + sizeof(Links) + sizeof(ClassId)) +
-         uses_.size() * sizeof(Use) + wide_count_ * sizeof(ClassId) + hashcons_.memory_bytes();
+         uses_.size() * sizeof(Use) + wide_count_ * sizeof(ClassId) + hashcons_.memory_bytes() +
+         (proofs_ != nullptr ? proofs_->memory_bytes() : 0);
 }
 
 bool EGraphCore::IsRebuilt() const {

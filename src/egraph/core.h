@@ -8,12 +8,20 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "egraph/explain/proof_log.h"
 #include "egraph/hashcons.h"
 #include "egraph/stable_vector.h"
 #include "egraph/unionfind.h"
 #include "tautomer/egraph/egraph.h"
 
 namespace tautomer::internal {
+
+// What has happened to the ids below `known_ids`, for a copy of the e-graph to catch up with.
+struct Edits {
+  uint32_t known_ids = 0;
+  std::vector<egraph::ClassId> reshaped;  // Merged into another, or its node has other children.
+  std::vector<egraph::ClassId> updated;   // Has other analysis data.
+};
 
 // The storage and algorithms behind EGraph, which the runner and the matcher use directly.
 //
@@ -27,8 +35,10 @@ class EGraphCore {
   using OpId = egraph::OpId;
   using Children = absl::Span<const ClassId>;
 
-  EGraphCore(egraph::EGraph* owner, egraph::Analysis* analysis)
-      : owner_(owner), analysis_(analysis) {}
+  EGraphCore(egraph::EGraph* owner, egraph::Analysis* analysis, egraph::Explanations explanations)
+      : owner_(owner), analysis_(analysis) {
+    if (explanations == egraph::Explanations::kOn) proofs_ = std::make_unique<ProofLog>();
+  }
 
   static EGraphCore& Of(egraph::EGraph& egraph) { return *egraph.core_; }
   static const EGraphCore& Of(const egraph::EGraph& egraph) { return *egraph.core_; }
@@ -39,6 +49,29 @@ class EGraphCore {
   ClassId Find(ClassId id) const { return sets_.Find(id); }
   bool Union(ClassId a, ClassId b);
   void Rebuild();
+
+  // Add in parts, for callers that overlap the cache misses of many nodes. The children must be
+  // canonical, and `hash` their HashNode.
+  void Prefetch(uint32_t hash) const { hashcons_.Prefetch(hash); }
+  void PrefetchCandidate(uint32_t hash) const {
+    const NodeId node = hashcons_[hashcons_.Probe(hash, [](NodeId) { return true; })];
+    if (node == Hashcons::kNone) return;
+    __builtin_prefetch(&nodes_[Index(node)]);
+    sets_.Prefetch(ClassId{Index(node)});
+  }
+  NodeId AddCanonical(uint32_t hash, OpId op, Children children) {
+    const size_t slot = Probe(hash, op, children);
+    return hashcons_[slot] != Hashcons::kNone ? hashcons_[slot] : Create(slot, hash, op, children);
+  }
+  // Like Lookup, but returns the node, or Hashcons::kNone.
+  NodeId LookupNode(OpId op, Children children) const;
+
+  // Union of two different canonical classes, for a caller that has logged the reason.
+  void Merge(ClassId a, ClassId b);
+
+  // Null unless explanations are on.
+  ProofLog* proofs() { return proofs_.get(); }
+  const ProofLog* proofs() const { return proofs_.get(); }
 
   OpId op(NodeId node) const { return nodes_[Index(node)].op; }
   Children children(NodeId node) const { return nodes_[Index(node)].children(); }
@@ -74,6 +107,7 @@ class EGraphCore {
 
   // While set, receives each class that is merged or gets new analysis data.
   void set_change_log(std::vector<ClassId>* log) { change_log_ = log; }
+  void set_edits(Edits* edits) { edits_ = edits; }
 
   // Whether the e-graph is canonical and closed under congruence. Reads all of it.
   bool IsRebuilt() const;
@@ -107,12 +141,22 @@ class EGraphCore {
     uint32_t next;
   };
 
-  size_t Probe(uint32_t hash, OpId op, Children children) const;
-  ClassId Create(OpId op, Children children);
+  size_t Probe(uint32_t hash, OpId op, Children children) const {
+    return hashcons_.Probe(hash, [&](NodeId id) {
+      const Node& node = nodes_[Index(id)];
+      if (node.op != op || node.arity != children.size()) return false;
+      if (node.arity == 2) return node.narrow[0] == children[0] && node.narrow[1] == children[1];
+      return node.children() == children;
+    });
+  }
+
+  NodeId Create(size_t slot, uint32_t hash, OpId op, Children children);
   ClassId* AllocateWide(size_t arity);
   void MoveUses(ClassId kept, ClassId absorbed);
   void MergeData(ClassId kept, ClassId absorbed);
   void NoteChange(ClassId id);
+  void NoteEdit(std::vector<ClassId> Edits::* kind, ClassId id);
+  void RepairAll(absl::Span<const NodeId> nodes);
   void Repair(NodeId id);
   void UpdateData(NodeId node);
 
@@ -120,13 +164,15 @@ class EGraphCore {
   egraph::Analysis* analysis_;
 
   StableVector<Node> nodes_;
-  std::vector<Links> links_;
-  std::vector<Use> uses_;
+  StableVector<Links> links_;
+  StableVector<Use> uses_;
   UnionFind sets_;
   Hashcons hashcons_;
   size_t class_count_ = 0;
   uint64_t version_ = 0;
   std::vector<ClassId>* change_log_ = nullptr;
+  Edits* edits_ = nullptr;
+  std::unique_ptr<ProofLog> proofs_;
 
   // The children of nodes with more than kInlineArity of them.
   std::vector<std::unique_ptr<ClassId[]>> wide_blocks_;
@@ -135,6 +181,7 @@ class EGraphCore {
 
   // The work that Rebuild has to do.
   std::vector<NodeId> stale_;       // A child is no longer canonical.
+  std::vector<NodeId> repairing_;   // The former `stale_`.
   std::vector<NodeId> outdated_;    // The data of a child changed.
   std::vector<ClassId> to_modify_;  // The class is new, or its data changed.
 };

@@ -4,11 +4,12 @@
 #include <utility>
 
 #include "egraph/core.h"
+#include "egraph/term_nodes.h"
 
 namespace tautomer::egraph {
 
-EGraph::EGraph(Analysis* analysis)
-    : core_(std::make_unique<internal::EGraphCore>(this, analysis)) {}
+EGraph::EGraph(Analysis* analysis, Explanations explanations)
+    : core_(std::make_unique<internal::EGraphCore>(this, analysis, explanations)) {}
 
 EGraph::EGraph(EGraph&& other) noexcept { *this = std::move(other); }
 
@@ -26,6 +27,18 @@ ClassId EGraph::Add(OpId op, absl::Span<const ClassId> children) {
 
 std::optional<ClassId> EGraph::Lookup(OpId op, absl::Span<const ClassId> children) const {
   return core_->Lookup(op, children);
+}
+
+ClassId EGraph::Add(const Term& term) {
+  const auto add = [this](OpId op, absl::Span<const ClassId> children) {
+    return std::optional(Add(op, children));
+  };
+  return *internal::FoldTerm<ClassId>(term, add);
+}
+
+std::optional<ClassId> EGraph::Lookup(const Term& term) const {
+  return internal::FoldTerm<ClassId>(
+      term, [this](OpId op, absl::Span<const ClassId> children) { return Lookup(op, children); });
 }
 
 ClassId EGraph::Find(ClassId id) const { return core_->Find(id); }

@@ -2,19 +2,22 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <utility>
-#include <vector>
 
 #include "absl/types/span.h"
+#include "egraph/large_array.h"
 #include "tautomer/egraph/id.h"
 
 namespace tautomer::internal {
 
-inline uint32_t HashNode(egraph::OpId op, absl::Span<const egraph::ClassId> children) {
+template <typename Map = std::identity>
+uint32_t HashNode(egraph::OpId op, absl::Span<const egraph::ClassId> children, Map map = {}) {
   constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
   uint64_t hash = (Index(op) + uint64_t{1}) * kMultiplier;
   for (const egraph::ClassId child : children) {
-    hash = (hash ^ (hash >> 32) ^ Index(child)) * kMultiplier;
+    hash = (hash ^ (hash >> 32) ^ Index(map(child))) * kMultiplier;
   }
   return hash >> 32;
 }
@@ -40,13 +43,15 @@ class Hashcons {
     return at;
   }
 
+  void Prefetch(uint32_t hash) const { __builtin_prefetch(&slots_[Home(hash)]); }
+
   egraph::NodeId& operator[](size_t at) { return slots_[at].node; }
   egraph::NodeId operator[](size_t at) const { return slots_[at].node; }
 
   // Fills the empty position that Probe returned.
   void Insert(size_t at, uint32_t hash, egraph::NodeId node) {
     slots_[at] = {hash, node};
-    if (++size_ > slots_.size() / 4 * 3) Grow();
+    if (++size_ > capacity() / 4 * 3) Grow();
   }
 
   void Erase(uint32_t hash, egraph::NodeId node) {
@@ -61,24 +66,33 @@ class Hashcons {
   }
 
   size_t size() const { return size_; }
-  size_t memory_bytes() const { return slots_.size() * sizeof(Slot); }
+  size_t memory_bytes() const { return capacity() * sizeof(Slot); }
 
  private:
   // The high bits, so that growing reads and writes both tables in order.
   size_t Home(uint32_t hash) const { return hash >> shift_; }
   size_t Next(size_t at) const { return (at + 1) & mask_; }
 
+  size_t capacity() const { return mask_ + 1; }
+
+  static LargeArray<Slot> EmptySlots(size_t count) {
+    LargeArray<Slot> slots = AllocateLarge<Slot>(count, count * sizeof(Slot) >= kHugePageBytes);
+    std::uninitialized_fill_n(slots.get(), count, Slot{});
+    return slots;
+  }
+
   void Grow() {
-    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
-    mask_ = slots_.size() - 1;
+    const size_t old_capacity = capacity();
+    const LargeArray<Slot> old = std::exchange(slots_, EmptySlots(2 * old_capacity));
+    mask_ = 2 * old_capacity - 1;
     --shift_;
-    for (const Slot& slot : old) {
+    for (const Slot& slot : absl::MakeConstSpan(old.get(), old_capacity)) {
       if (slot.node == kNone) continue;
       slots_[Probe(slot.hash, [](egraph::NodeId) { return false; })] = slot;
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(64);
+  LargeArray<Slot> slots_ = EmptySlots(64);
   size_t mask_ = 63;
   int shift_ = 26;
   size_t size_ = 0;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
-#include <memory>
 #include <vector>
+
+#include "egraph/large_array.h"
 
 namespace tautomer::internal {
 
@@ -17,14 +19,17 @@ class StableVector {
   size_t size() const { return size_; }
 
   void push_back(const T& value) {
-    if (size_ % kChunkSize == 0) chunks_.push_back(std::make_unique_for_overwrite<T[]>(kChunkSize));
+    if (size_ % kChunkSize == 0) AddChunk();
     (*this)[size_++] = value;
   }
 
  private:
-  static constexpr size_t kChunkSize = 4096;
+  static constexpr size_t kChunkSize = kHugePageBytes >> std::countr_zero(sizeof(T));
 
-  std::vector<std::unique_ptr<T[]>> chunks_;
+  // A small e-graph touches, and so occupies, only the start of the first chunk.
+  void AddChunk() { chunks_.push_back(AllocateLarge<T>(kChunkSize, !chunks_.empty())); }
+
+  std::vector<LargeArray<T>> chunks_;
   size_t size_ = 0;
 };
 

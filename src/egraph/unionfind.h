@@ -20,6 +20,8 @@ class UnionFind {
     return id;
   }
 
+  void Prefetch(ClassId id) const { __builtin_prefetch(&parents_[Index(id)]); }
+
   // Both must be roots.
   void Link(ClassId kept, ClassId absorbed) { parents_[Index(absorbed)] = kept; }
 

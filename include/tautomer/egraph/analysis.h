@@ -1,5 +1,8 @@
 #pragma once
 
+#include <deque>
+#include <utility>
+
 #include "absl/types/span.h"
 #include "tautomer/egraph/id.h"
 
@@ -36,6 +39,43 @@ class Analysis {
   // Called by Rebuild for each class that is new or whose data changed. May call Add and Union,
   // for example to add the literal of a constant class.
   virtual void Modify(EGraph& /*egraph*/, ClassId /*id*/) {}
+};
+
+// An Analysis that stores one `Data`, which must have ==, for each class.
+template <typename Data>
+class ClassAnalysis : public Analysis {
+ public:
+  // The data of a canonical class.
+  const Data& operator[](ClassId id) const { return data_[Index(id)]; }
+
+ protected:
+  // What one node says about its class. The children are canonical.
+  virtual Data Evaluate(OpId op, absl::Span<const ClassId> children) = 0;
+  // What is known about a class of which both hold.
+  virtual Data Join(const Data& a, const Data& b) = 0;
+
+ private:
+  void Make(const EGraph&, ClassId, OpId op, absl::Span<const ClassId> children) final {
+    data_.push_back(Evaluate(op, children));
+  }
+
+  DidMerge Merge(ClassId kept, ClassId absorbed) final {
+    const bool changed = Learn(kept, (*this)[absorbed]);
+    return {.kept = changed, .absorbed = (*this)[kept] != (*this)[absorbed]};
+  }
+
+  bool Update(const EGraph&, ClassId id, OpId op, absl::Span<const ClassId> children) final {
+    return Learn(id, Evaluate(op, children));
+  }
+
+  bool Learn(ClassId id, const Data& news) {
+    Data joined = Join((*this)[id], news);
+    if (joined == (*this)[id]) return false;
+    data_[Index(id)] = std::move(joined);
+    return true;
+  }
+
+  std::deque<Data> data_;  // References to it survive an Add.
 };
 
 }  // namespace tautomer::egraph

@@ -16,6 +16,11 @@ class EGraphCore;
 
 namespace tautomer::egraph {
 
+class Term;
+
+// Whether an e-graph records the reason for each merge, which Explain needs.
+enum class Explanations { kOff, kOn };
+
 // A copy, in ascending order, so the e-graph may change while it is being read.
 using NodeList = absl::InlinedVector<NodeId, 12>;
 
@@ -32,7 +37,7 @@ using NodeList = absl::InlinedVector<NodeId, 12>;
 class EGraph {
  public:
   // `analysis`, if any, must outlive the e-graph.
-  explicit EGraph(Analysis* analysis = nullptr);
+  explicit EGraph(Analysis* analysis = nullptr, Explanations explanations = Explanations::kOff);
   EGraph(EGraph&&) noexcept;
   EGraph& operator=(EGraph&&) noexcept;
   ~EGraph();
@@ -40,9 +45,12 @@ class EGraph {
   // Returns the canonical class of the node, which is added in a class of its own if it is new.
   // A new node and its class get the same index: class_id_limit() before the call.
   ClassId Add(OpId op, absl::Span<const ClassId> children);
+  // Adds all nodes of a term that is not empty, and returns the class of its root.
+  ClassId Add(const Term& term);
 
   // Returns the canonical class of the node. May miss it between a Union and the next Rebuild.
   std::optional<ClassId> Lookup(OpId op, absl::Span<const ClassId> children) const;
+  std::optional<ClassId> Lookup(const Term& term) const;
 
   // Returns the id that stands for all classes merged with `id`.
   ClassId Find(ClassId id) const;
