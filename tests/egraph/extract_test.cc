@@ -118,6 +118,26 @@ TEST(ExtractTest, AgreesWithBruteForce) {
   EXPECT_GT(solvable, 700);
 }
 
+// With one state the dynamic program gives up, and the proof is left to branch and bound.
+TEST(ExtractTest, SearchAgreesWithTheDynamicProgram) {
+  int searched = 0;
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    const ExtractionProblem problem = RandomProblem(seed, 20 + seed % 30);
+    const absl::StatusOr<Extraction> reference = Extract(problem, {.search_steps = 0});
+    if (!reference.ok() || !reference->proven) continue;
+    searched += !ExtractValid(problem, {.max_states = 1, .search_steps = 0}).proven;
+    const Extraction result = ExtractValid(problem, {.max_states = 1});
+    EXPECT_TRUE(result.proven);
+    EXPECT_EQ(result.cost, reference->cost);
+
+    const Extraction hurried = ExtractValid(problem, {.max_states = 1, .search_steps = 20 * seed});
+    EXPECT_LE(hurried.lower_bound, reference->cost);
+    EXPECT_TRUE(!hurried.proven || hurried.cost == reference->cost);
+  }
+  EXPECT_GT(searched, 100);
+}
+
 TEST(ExtractTest, AgreesWithBruteForceOnLayouts) {
   for (const ExtractionProblem& problem :
        {LayoutProblem::Fan(2, 3), LayoutProblem::Recurrence(2, 2), LayoutProblem::Fan(3, 1)}) {
@@ -177,6 +197,36 @@ TEST(ExtractTest, HandlesDepthAndTreeCostsThatOverflow) {
   problem.AddRoot(top);
   EXPECT_EQ(ExtractValid(problem).cost, 40'001);
   EXPECT_EQ(ExtractValid(problem, {.extractor = Extractor::kGreedyDag}).cost, 40'001);
+}
+
+// The tree cost of the chain is so great that the first solution takes the penalty instead.
+TEST(ExtractTest, AHugePenaltyDoesNotBlurSmallCosts) {
+  ExtractionProblem problem;
+  ClassId top = problem.AddClass();
+  problem.AddNode(top, 1, {});
+  for (int block = 0; block < 200; ++block) {
+    const ClassId branch = problem.AddClass(), sum = problem.AddClass();
+    problem.AddNode(branch, 3, {});
+    problem.AddNode(branch, 1, {top});
+    const ClassId twin = problem.AddClass();
+    problem.AddNode(twin, 1, {top});
+    problem.AddNode(sum, 1, {top, twin, branch});
+    top = sum;
+  }
+  problem.AddNode(top, 1e30, {});
+  problem.AddRoot(top);
+  const Extraction result = ExtractValid(problem);
+  EXPECT_EQ(result.cost, 601);
+  EXPECT_TRUE(result.proven);
+}
+
+TEST(ExtractTest, RefusesATotalThatOverflows) {
+  ExtractionProblem problem;
+  for (int i = 0; i < 2; ++i) {
+    problem.AddRoot(problem.AddClass());
+    problem.AddNode(problem.roots().back(), 1e308, {});
+  }
+  EXPECT_EQ(Extract(problem).status().code(), absl::StatusCode::kOutOfRange);
 }
 
 TEST(ExtractTest, APastDeadlineStillGivesASolution) {

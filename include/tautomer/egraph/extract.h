@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "tautomer/egraph/egraph.h"
 #include "tautomer/egraph/id.h"
+#include "tautomer/egraph/term.h"
 
 namespace tautomer::egraph {
 
@@ -57,8 +58,11 @@ struct ExtractOptions {
   // Past this the best solution so far is returned. One near-linear pass always runs to find one.
   absl::Time deadline = absl::InfiniteFuture();
   // The partial solutions that kExact keeps at a time. Beyond that it drops the least promising.
-  size_t max_states = 1024;
+  size_t max_states = 16'384;
   Extractor extractor = Extractor::kExact;
+  // Where that many are too few for a proof, kExact goes on to search for this many elementary
+  // steps, of about 10 ns each. The largest value leaves it to the deadline.
+  uint64_t search_steps = 20'000'000;
 };
 
 struct Extraction {
@@ -76,5 +80,8 @@ struct Extraction {
 // nodes. Fails if a cost is negative or NaN, an id is out of range, or a root has no finite term.
 absl::StatusOr<Extraction> Extract(const ExtractionProblem& problem,
                                    const ExtractOptions& options = {});
+
+// The term that a solution of ExtractionProblem::FromEGraph chooses for one of its roots.
+Term ChosenTerm(const EGraph& egraph, const Extraction& extraction, ClassId root);
 
 }  // namespace tautomer::egraph

@@ -39,6 +39,8 @@ struct ChoiceGraph {
 
   size_t class_count() const { return members.size(); }
   size_t node_count() const { return owner.size(); }
+  // The steps of one pass over it.
+  size_t size() const { return node_count() + children.values().size(); }
 
   // By node.
   std::vector<uint32_t> owner;

@@ -1,6 +1,7 @@
 #include "tautomer/egraph/extract.h"
 
 #include <algorithm>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -8,6 +9,8 @@
 #include "egraph/extract/choice_graph.h"
 #include "egraph/extract/exact.h"
 #include "egraph/extract/greedy.h"
+#include "egraph/extract/named.h"
+#include "egraph/term_nodes.h"
 
 namespace tautomer::egraph {
 namespace {
@@ -15,7 +18,12 @@ namespace {
 using internal::ChoiceGraph;
 using internal::kInfiniteCost;
 
-absl::Status ValidateProblem(const ExtractionProblem& problem) {
+std::string NameOrIndex(absl::Span<const std::string> names, uint32_t index) {
+  return index < names.size() ? absl::StrCat("\"", names[index], "\"") : absl::StrCat(index);
+}
+
+absl::Status ValidateProblem(const ExtractionProblem& problem,
+                             const internal::ProblemNames& names) {
   const auto is_class = [&](ClassId id) { return Index(id) < problem.class_count(); };
   if (!std::ranges::all_of(problem.roots(), is_class)) {
     return absl::InvalidArgumentError("a root is not a class of the problem");
@@ -28,7 +36,8 @@ absl::Status ValidateProblem(const ExtractionProblem& problem) {
           absl::StrCat("node ", index, " names a class that is not in the problem"));
     }
     if (!(problem.cost(node) >= 0)) {
-      return absl::InvalidArgumentError(absl::StrCat("node ", index, " costs ", problem.cost(node),
+      return absl::InvalidArgumentError(absl::StrCat("node ", NameOrIndex(names.nodes, index),
+                                                     " costs ", problem.cost(node),
                                                      ", but extraction needs costs of 0 or more"));
     }
   }
@@ -81,27 +90,50 @@ NodeId ExtractionProblem::AddNode(ClassId owner, double cost, absl::Span<const C
 
 absl::StatusOr<Extraction> Extract(const ExtractionProblem& problem,
                                    const ExtractOptions& options) {
-  if (absl::Status status = ValidateProblem(problem); !status.ok()) return status;
-  const ChoiceGraph graph = ToChoiceGraph(problem);
-  const internal::PricedSelection start = options.extractor == Extractor::kGreedyDag
-                                              ? SelectByDagCost(graph, options.deadline)
-                                              : SelectByTreeCost(graph);
-  for (const uint32_t root : graph.roots) {
-    if (start.nodes[root] != internal::kNoIndex) continue;
-    return absl::FailedPreconditionError(
-        absl::StrCat("root class ", root, " has no acyclic term of finite cost"));
-  }
-  const internal::Solution solution = options.extractor == Extractor::kExact
-                                          ? SolveExactly(graph, start, options)
-                                          : internal::Solution{.selection = start.nodes};
+  return internal::ExtractNamed(problem, options, {});
+}
 
-  Extraction result{.cost = SelectionCost(graph, solution.selection), .proven = solution.proven};
+Term ChosenTerm(const EGraph& egraph, const Extraction& extraction, ClassId root) {
+  const auto chosen = [&](ClassId id) { return *extraction.choices[Index(egraph.Find(id))]; };
+  return internal::CollectTerm(
+      root, [&](ClassId id) { return egraph.op(chosen(id)); },
+      [&](ClassId id) { return egraph.children(chosen(id)); });
+}
+
+}  // namespace tautomer::egraph
+
+namespace tautomer::internal {
+
+absl::StatusOr<egraph::Extraction> ExtractNamed(const egraph::ExtractionProblem& problem,
+                                                const egraph::ExtractOptions& options,
+                                                const ProblemNames& names) {
+  using egraph::Extractor;
+  if (absl::Status status = egraph::ValidateProblem(problem, names); !status.ok()) return status;
+  const ChoiceGraph graph = egraph::ToChoiceGraph(problem);
+  const PricedSelection start = options.extractor == Extractor::kGreedyDag
+                                    ? SelectByDagCost(graph, options.deadline)
+                                    : SelectByTreeCost(graph);
+  for (const uint32_t root : graph.roots) {
+    if (start.nodes[root] != kNoIndex) continue;
+    return absl::FailedPreconditionError(absl::StrCat("root class ",
+                                                      egraph::NameOrIndex(names.classes, root),
+                                                      " has no acyclic term of finite cost"));
+  }
+  const Solution solution = options.extractor == Extractor::kExact
+                                ? SolveExactly(graph, start, options)
+                                : Solution{.selection = start.nodes};
+
+  egraph::Extraction result{.cost = SelectionCost(graph, solution.selection),
+                            .proven = solution.proven};
+  if (result.cost == kInfiniteCost) {
+    return absl::OutOfRangeError("the costs add up to more than a double holds; scale them down");
+  }
   result.lower_bound = result.proven ? result.cost : std::min(solution.lower_bound, result.cost);
   result.choices.resize(problem.class_count());
   for (const uint32_t id : UsedClasses(graph, solution.selection)) {
-    result.choices[id] = NodeId{graph.source[solution.selection[id]]};
+    result.choices[id] = egraph::NodeId{graph.source[solution.selection[id]]};
   }
   return result;
 }
 
-}  // namespace tautomer::egraph
+}  // namespace tautomer::internal

@@ -91,9 +91,9 @@ class DagPricer {
 
 }  // namespace
 
-PricedSelection SelectByTreeCost(const ChoiceGraph& graph) {
+PricedSelection SelectByTreeCost(const ChoiceGraph& graph, absl::Span<const double> costs) {
   return SelectBottomUp(graph, [&](uint32_t node, const PricedSelection& below) {
-    double total = graph.cost[node];
+    double total = costs[node];
     for (const uint32_t child : graph.children[node]) total += below.prices[child];
     return total;
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <tuple>
 
 #include "egraph/extract/demand.h"
@@ -12,14 +13,7 @@ namespace {
 class Presolver {
  public:
   Presolver(const ChoiceGraph& graph, const PricedSelection& known)
-      : graph_(graph),
-        known_(known),
-        upper_bound_(SelectionCost(graph, known.nodes)),
-        new_ids_(graph.class_count(), kNoIndex) {
-    int exponent = 0;
-    std::frexp(std::min(upper_bound_, std::numeric_limits<double>::max()), &exponent);
-    unit_ = std::max(std::ldexp(1.0, exponent - 52), std::numeric_limits<double>::denorm_min());
-  }
+      : graph_(graph), known_(known), new_ids_(graph.class_count(), kNoIndex) {}
 
   ChoiceGraph Run() {
     ChoiceGraph reduced;
@@ -30,7 +24,7 @@ class Presolver {
       for (Candidate& node : UsefulNodes(reached_[id])) {
         for (uint32_t& child : node.children) child = Reach(child);
         std::sort(node.children.begin(), node.children.end());
-        reduced.AddNode(id, Round(node.cost), node.children, node.index);
+        reduced.AddNode(id, node.cost, node.children, node.index);
       }
     }
     reduced.BuildIndex(reached_.size());
@@ -49,11 +43,6 @@ class Presolver {
   };
 
   bool IsFree(uint32_t id) const { return known_.prices[id] == 0; }
-
-  // A cost above that of a whole solution only has to stay above it.
-  double Round(double cost) const {
-    return std::round(std::min(cost, 2 * upper_bound_) / unit_) * unit_;
-  }
 
   uint32_t Reach(uint32_t id) {
     if (new_ids_[id] == kNoIndex) {
@@ -101,8 +90,6 @@ class Presolver {
 
   const ChoiceGraph& graph_;
   const PricedSelection& known_;
-  double upper_bound_;
-  double unit_;
   std::vector<uint32_t> new_ids_;  // By old class.
   std::vector<uint32_t> reached_;  // By new class: the old one.
 };
@@ -111,6 +98,16 @@ class Presolver {
 
 ChoiceGraph Presolve(const ChoiceGraph& graph, const PricedSelection& known) {
   return Presolver(graph, known).Run();
+}
+
+void RoundCosts(ChoiceGraph& graph, double upper_bound) {
+  using Limits = std::numeric_limits<double>;
+  int exponent = 0;
+  std::frexp(std::min(upper_bound, Limits::max()), &exponent);
+  const double unit = std::max(std::ldexp(1.0, exponent - 52), Limits::denorm_min());
+  // A cost above that of a whole solution only has to stay above it.
+  const double ceiling = std::min(2 * upper_bound, Limits::max() / 2);
+  for (double& cost : graph.cost) cost = std::round(std::min(cost, ceiling) / unit) * unit;
 }
 
 }  // namespace tautomer::internal
