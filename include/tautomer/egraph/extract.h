@@ -28,6 +28,7 @@ class ExtractionProblem {
   // A node of infinite cost is never chosen.
   NodeId AddNode(ClassId owner, double cost, absl::Span<const ClassId> children);
   void AddRoot(ClassId root) { roots_.push_back(root); }
+  void ClearRoots() { roots_.clear(); }
 
   size_t class_count() const { return class_count_; }
   size_t node_count() const { return owners_.size(); }
