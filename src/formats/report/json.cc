@@ -39,6 +39,8 @@ std::string ToJson(const Report& report, const Verification* verification) {
       {"rules", report.rules},
       {"unsupported", Json::array()},
       {"lossy", Json::array()},
+      {"removed", Json::array()},
+      {"remaining", Json::array()},
   };
   for (const UnsupportedNode& node : report.unsupported) {
     json["unsupported"].push_back({{"name", node.name}, {"op", node.op}, {"reason", node.reason}});
@@ -46,6 +48,17 @@ std::string ToJson(const Report& report, const Verification* verification) {
   for (const LossyRewrite& rewrite : report.lossy) {
     json["lossy"].push_back(
         {{"rule", rewrite.rule}, {"node", rewrite.node}, {"error_bound", rewrite.error_bound}});
+  }
+  for (const RemovedNode& node : report.removed) {
+    json["removed"].push_back(
+        {{"name", node.name}, {"op", node.op}, {"bytes", node.bytes}, {"rules", node.rules}});
+  }
+  for (const RemainingNode& node : report.remaining) {
+    json["remaining"].push_back({{"name", node.name},
+                                 {"op", node.op},
+                                 {"bytes", node.bytes},
+                                 {"cause", node.cause},
+                                 {"reason", node.reason}});
   }
   if (verification != nullptr) {
     json["verification"] = {{"identical", verification->identical()},

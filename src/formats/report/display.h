@@ -1,0 +1,17 @@
+// Names and figures as they are shown to people.
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace tautomer::internal {
+
+// `text` as one line of UTF-8 that cannot steer a terminal or turn the text around it: control
+// characters and stray bytes become escapes.
+std::string Printable(absl::string_view text);
+
+// Three digits and a decimal prefix: "950", "12.3k", "4.10M".
+std::string Abbreviated(double value);
+
+}  // namespace tautomer::internal

@@ -1,0 +1,1 @@
+tautomer_test(report Tautomer::report)
