@@ -15,7 +15,7 @@ namespace tautomer {
 absl::StatusOr<Graph> ParseGraph(absl::string_view text, absl::string_view file_name = "<text>");
 
 // Text that parses back to the same graph, bit for bit, apart from Graph::source(). Fails only if
-// the data of a constant cannot be loaded.
+// the data of a constant cannot be loaded, or the text would take over 4 GiB.
 absl::StatusOr<std::string> PrintGraph(const Graph& graph);
 
 }  // namespace tautomer

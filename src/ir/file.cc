@@ -55,6 +55,15 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
   return bytes;
 }
 
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path, uint64_t limit) {
+  std::error_code unknown;
+  if (std::filesystem::file_size(path, unknown) <= limit || unknown) {
+    absl::StatusOr<std::string> bytes = ReadFile(path, limit + 1);
+    if (!bytes.ok() || bytes->size() <= limit) return bytes;
+  }
+  return Invalid(path, ": the file is over the limit of ", limit >> 20, " MiB");
+}
+
 absl::Status ReplaceFile(const std::string& path,
                          absl::FunctionRef<absl::Status(const std::string& temporary)> write) {
   struct stat old = {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <string>
 
@@ -14,6 +15,9 @@ namespace tautomer::internal {
 // The first `limit` bytes of a file, or all of a shorter one. A missing file gives NotFound.
 absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      size_t limit = std::numeric_limits<size_t>::max());
+
+// All of a file, which must have at most `limit` bytes.
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path, uint64_t limit);
 
 // Has `write` fill an empty file beside `path`, which then takes its place in one step. After a
 // failure, `path` is as it was and nothing is left behind.

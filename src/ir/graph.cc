@@ -1,21 +1,29 @@
 #include "tautomer/graph.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/call.h"
 #include "ir/infer.h"
+#include "ir/limits.h"
 #include "ir/shape.h"
 #include "ir/status.h"
 
 namespace tautomer {
+namespace {
 
 using internal::Invalid;
 
+absl::Status CheckSize(size_t size, absl::string_view things) {
+  if (size <= internal::kMaxGraphSize) return absl::OkStatus();
+  return Invalid("a graph has at most ", internal::kMaxGraphSize, " ", things);
+}
+
+}  // namespace
+
 absl::StatusOr<Dim> Graph::AddSymbol(Symbol symbol) {
-  if (symbols_.size() > std::numeric_limits<uint16_t>::max()) {
+  if (symbols_.size() == internal::kMaxGraphSymbols) {
     return Invalid("a graph has at most ", symbols_.size(), " symbolic sizes");
   }
   if (symbol.name.empty()) symbol.name = absl::StrCat("s", symbols_.size());
@@ -67,6 +75,8 @@ absl::StatusOr<ValueId> Graph::Add(std::string op, std::vector<ValueId> operands
 
 absl::StatusOr<std::vector<ValueId>> Graph::AddNode(Node node, std::vector<Value> results) {
   if (node.op.empty()) return Invalid("a node needs an operator");
+  RETURN_IF_ERROR(CheckSize(nodes_.size() + 1, "nodes"));
+  RETURN_IF_ERROR(CheckSize(values_.size() + results.size(), "values"));
   for (ValueId operand : node.operands) {
     if (Index(operand) >= values_.size())
       return Invalid(node.op, " reads a value of another graph");
@@ -107,6 +117,7 @@ std::optional<ValueId> Graph::FindValue(absl::string_view name) const {
 }
 
 absl::Status Graph::CheckValue(const Value& value) const {
+  RETURN_IF_ERROR(CheckSize(values_.size() + 1, "values"));
   if (by_name_.contains(value.name)) return Invalid("the name `", value.name, "` is defined twice");
   if (value.type.rank() > internal::kMaxRank) {
     return Invalid("`", value.name, "` has rank ", value.type.rank(), "; the limit is ",

@@ -8,6 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "ir/file.h"
+#include "ir/limits.h"
 #include "ir/status.h"
 
 namespace tautomer::internal {
@@ -98,7 +99,7 @@ absl::StatusOr<std::string> DecodeText(absl::string_view bytes, absl::string_vie
 }
 
 absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string bytes, ReadWholeFile(path, kMaxProfileBytes));
   return DecodeText(bytes, path);
 }
 

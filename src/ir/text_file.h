@@ -13,7 +13,7 @@ namespace tautomer::internal {
 // UTF-8 with "\n" and no mark. Anything else is an error at `file_name:line:column`.
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes, absl::string_view file_name);
 
-// DecodeText of a file. A missing file gives NotFound.
+// DecodeText of a file of settings, which is small. A missing file gives NotFound.
 absl::StatusOr<std::string> ReadTextFile(const std::string& path);
 
 // "file_name:line:column" for a byte offset into UTF-8 text. Columns count characters.

@@ -8,6 +8,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/pt2/pt2.h"
 #include "ir/file.h"
+#include "ir/limits.h"
 #include "ir/status.h"
 #include "tautomer/text.h"
 
@@ -17,7 +18,7 @@ namespace {
 using internal::Invalid;
 
 absl::StatusOr<Graph> ReadTg(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, internal::ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string bytes, internal::ReadWholeFile(path, internal::kMaxTgBytes));
   return ParseGraph(bytes, path);
 }
 

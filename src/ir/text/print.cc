@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "ir/limits.h"
 #include "ir/shape.h"
 #include "ir/status.h"
 #include "ir/text/literals.h"
@@ -9,6 +10,19 @@
 
 namespace tautomer::internal {
 namespace {
+
+// Refuses, before any data is loaded, what would be too large to read back.
+absl::Status CheckPrintedSize(const Graph& graph) {
+  constexpr double kBase64Growth = 4.0 / 3;
+  double bytes = 0;
+  for (const Value& value : graph.values()) {
+    if (value.data == nullptr) continue;
+    bytes += static_cast<double>(Count(value.type).factor() * ByteWidth(value.type.dtype));
+  }
+  if (bytes * kBase64Growth < kMaxTgBytes) return absl::OkStatus();
+  return Invalid("the constants make the text larger than the limit of ", kMaxTgBytes >> 20,
+                 " MiB");
+}
 
 class GraphPrinter {
  public:
@@ -94,6 +108,7 @@ class GraphPrinter {
 namespace tautomer {
 
 absl::StatusOr<std::string> PrintGraph(const Graph& graph) {
+  RETURN_IF_ERROR(internal::CheckPrintedSize(graph));
   return internal::GraphPrinter(graph).Print();
 }
 
