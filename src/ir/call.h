@@ -16,6 +16,10 @@ struct Call {
   std::vector<Type> results;
 
   const Type& result() const { return results.front(); }
+  // Operands first, then results.
+  const Type& tensor(size_t i) const {
+    return i < operands.size() ? operands[i] : results[i - operands.size()];
+  }
 
   friend bool operator==(const Call&, const Call&) = default;
   template <typename H>

@@ -1,0 +1,45 @@
+#include "ir/quantization.h"
+
+#include <algorithm>
+
+namespace tautomer::internal {
+
+Range CodeRange(const Call& quantize) {
+  const Range full = RangeOf(quantize.result().dtype);
+  const Range stated = {quantize.attributes.GetInt("quant_min", full.min),
+                        quantize.attributes.GetInt("quant_max", full.max)};
+  // Codes beyond the type wrap around.
+  return full.Contains(stated) && stated.min <= stated.max ? stated : full;
+}
+
+std::optional<Call> JoinRequantize(const Call& dequantize, const Call& quantize) {
+  const auto known = [](const Attributes::Entry& entry) {
+    return entry.first == "scale" || entry.first == "zero_point" || entry.first == "quant_min" ||
+           entry.first == "quant_max";
+  };
+  if (!IsPerTensor(dequantize) || !IsPerTensor(quantize) ||
+      !SameElements(dequantize.result(), {DType::kFloat32}) ||
+      !std::ranges::all_of(dequantize.attributes, known)) {
+    return std::nullopt;
+  }
+  Call call = quantize;
+  call.op = "requantize";
+  call.operands = {WithShape(dequantize.operands[0], quantize.result().shape)};
+  const Grid grid = GridOf(dequantize);
+  call.attributes.Set("input_scale", grid.scale).Set("input_zero_point", grid.zero_point);
+  return call;
+}
+
+std::pair<Call, Call> SplitRequantize(const Call& requantize) {
+  const Type real = {DType::kFloat32, requantize.result().shape};
+  Call dequantize = {"dequantize",
+                     {{"scale", requantize.attributes.GetFloat("input_scale")},
+                      {"zero_point", requantize.attributes.GetInt("input_zero_point")}},
+                     requantize.operands,
+                     {real}};
+  Call quantize = {"quantize", requantize.attributes, {real}, requantize.results};
+  quantize.attributes.Erase("input_scale").Erase("input_zero_point");
+  return {std::move(dequantize), std::move(quantize)};
+}
+
+}  // namespace tautomer::internal
