@@ -1,6 +1,7 @@
 // What a back end can run, and at what cost.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ class Profile {
 
   const std::string& name() const;
   const std::string& description() const;
+  // The signatures of its custom operators, by name.
+  std::map<std::string, std::string> axis_signatures() const;
 
   // For the library's own use.
   const internal::Backend& backend() const { return *backend_; }

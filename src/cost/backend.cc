@@ -1,0 +1,198 @@
+#include "cost/backend.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "cost/table_reader.h"
+#include "ir/axes/notation.h"
+#include "ir/operators.h"
+#include "ir/shape.h"
+
+namespace tautomer::internal {
+namespace {
+
+constexpr int64_t kProfileVersion = 1;
+constexpr double kFallbackFactor = 10;
+
+bool InGroup(const OperatorInfo& info, absl::string_view group) {
+  using enum Form;
+  // A row for these two turns on rewrites, so it has to name them.
+  if (info.name == "requantize" || info.name == "lookup") return false;
+  const Form form = info.form;
+  return group == "*" ||
+         (group == "@movement" && (form == kView || form == kMove || form == kExpand ||
+                                   form == kSlice || form == kSplit || form == kCat)) ||
+         (group == "@pointwise" && form == kPointwise) || (group == "@reduce" && form == kReduce) ||
+         (group == "@matmul" && form == kMatmul) || (group == "@window" && form == kWindow);
+}
+
+Rates ReadRates(TableReader& table, Rates rates) {
+  table.Read("launch", rates.launch);
+  table.Read("byte", rates.byte);
+  table.Read("element", rates.element);
+  table.Read("run", rates.run);
+  table.Read("mac", rates.mac);
+  return rates;
+}
+
+Rates ReadRatesTable(TableReader& root, const std::string& key, const Rates& defaults) {
+  std::optional<TableReader> table = root.Table(key);
+  if (!table) return defaults;
+  const Rates rates = ReadRates(*table, defaults);
+  table->RejectOtherKeys();
+  return rates;
+}
+
+std::vector<std::string> TypeNames() {
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(DType::kFloat64); ++i) {
+    names.emplace_back(ToString(static_cast<DType>(i)));
+  }
+  return names;
+}
+
+Kernel ReadKernel(TableReader& row, Kernel kernel) {
+  kernel.stage = row.ReadChoice<Stage>("stage", {"before", "inside"});
+  for (const toml::node* type : row.List("types")) {
+    kernel.types.push_back(row.Choose<DType>("types", *type, TypeNames()).value_or(DType()));
+  }
+  row.Read("ranks", kernel.ranks);
+  row.Read("max_rank", kernel.max_rank);
+  row.Read("max_operands", kernel.max_operands);
+  row.Read("constant_operands", kernel.constant_operands);
+  kernel.axis = row.ReadChoice<AxisPlace>("axis", {"innermost", "outermost", "spatial"});
+  row.Read("per_channel", kernel.per_channel);
+  row.Read("broadcast", kernel.broadcast);
+  for (const toml::node* operand : row.List("transposes")) {
+    const bool b = row.Choose<bool>("transposes", *operand, {"a", "b"}).value_or(false);
+    (b ? kernel.transposes_b : kernel.transposes_a) = true;
+  }
+  row.Read("fused", kernel.fused);
+  row.Read("activations", kernel.activations);
+  row.Read("same_parameters", kernel.same_parameters);
+  row.Read("output_scale", kernel.output_scale);
+  row.Read("output_zero_point", kernel.output_zero_point);
+  kernel.layout =
+      row.ReadChoice<Layout>("layout", {"channels_first", "channels_last", "follows", "any"})
+          .value_or(Layout::kChannelsFirst);
+  row.Read("preserved", kernel.preserved);
+  kernel.rates = ReadRates(row, kernel.rates);
+  const auto out_of_range = [](int64_t rank) { return rank < 0 || rank > kMaxRank; };
+  if (out_of_range(kernel.max_rank) || std::ranges::any_of(kernel.ranks, out_of_range) ||
+      std::ranges::any_of(kernel.constant_operands, out_of_range)) {
+    row.Fail(row.table().source(), "ranks and operand positions must be from 0 to ", kMaxRank);
+  }
+  return kernel;
+}
+
+// A name that is one slip away from a known one is taken for a mistake, not for a custom operator.
+void CheckOperatorName(TableReader& row, const toml::node& place, const std::string& name) {
+  std::vector<std::string> known = {"@movement", "@pointwise", "@reduce",
+                                    "@matmul",   "@window",    "*"};
+  for (const OperatorInfo& info : AllOperators()) known.emplace_back(info.name);
+  const std::string nearest = Nearest(name, known);
+  if (nearest != name && (absl::StartsWith(name, "@") || EditDistance(name, nearest) <= 1)) {
+    row.Fail(place.source(), "unknown operator `", name, "`; did you mean `", nearest, "`?");
+  }
+}
+
+void AddKernel(Backend& backend, const std::string& name, const Kernel& kernel) {
+  if (name == "*") {
+    for (auto& [op, kernels] : backend.kernels) {
+      if (FindOperator(op) == nullptr) kernels.push_back(kernel);
+    }
+  } else if (FindOperator(name) != nullptr) {
+    backend.kernels[name].push_back(kernel);
+  } else if (!absl::StartsWith(name, "@")) {
+    const std::vector<Kernel> earlier = backend.kernels["*"];
+    backend.kernels.try_emplace(name, earlier).first->second.push_back(kernel);
+  }
+  for (const OperatorInfo& info : AllOperators()) {
+    if (InGroup(info, name)) backend.kernels[info.name].push_back(kernel);
+  }
+}
+
+void ReadKernels(TableReader& root, const Kernel& defaults, Backend& backend) {
+  backend.kernels["*"];
+  for (const OperatorInfo& info : AllOperators()) backend.kernels[info.name];
+  for (const toml::node* node : root.List("kernel")) {
+    std::optional<TableReader> row = root.Table("kernel", node);
+    if (!row) return;
+    const std::vector<const toml::node*> ops = row->List("ops");
+    const Kernel kernel = ReadKernel(*row, defaults);
+    row->RejectOtherKeys();
+    if (ops.empty()) row->Fail(node->source(), "a kernel needs `ops`");
+    for (const toml::node* op : ops) {
+      std::string name;
+      row->Convert("ops", *op, name);
+      CheckOperatorName(*row, *op, name);
+      AddKernel(backend, name, kernel);
+    }
+  }
+}
+
+void ReadQuantization(TableReader& root, Backend& backend) {
+  std::optional<TableReader> table = root.Table("quantization");
+  if (!table) return;
+  table->Read("dequantize_per_consumer", backend.dequantize_per_consumer);
+  table->Read("wrap_integers", backend.wrap_integers);
+  table->Read("parameters_on_tensors", backend.parameters_on_tensors);
+  table->RejectOtherKeys();
+}
+
+void ReadSignatures(TableReader& root, Backend& backend) {
+  std::optional<TableReader> table = root.Table("signatures");
+  if (!table) return;
+  for (const auto& [key, node] : table->table()) {
+    const std::string op(key.str());
+    table->Convert(op, node, backend.signatures[op]);
+    const absl::Status status = ParseAxisNotation(backend.signatures[op]).status();
+    if (!status.ok()) table->Fail(node.source(), status.message());
+    if (FindOperator(op) != nullptr) table->Fail(key.source(), "`", op, "` is no custom operator");
+  }
+}
+
+void ReadBackend(TableReader& root, Backend& backend) {
+  std::optional<int64_t> version;
+  root.Read("version", version);
+  if (version && version != kProfileVersion) {
+    return root.Fail(root.table().get("version")->source(), "this profile is of version ", *version,
+                     ", and this release reads version ", kProfileVersion);
+  }
+  root.Read("name", backend.name);
+  root.Read("description", backend.description);
+  Kernel defaults;
+  defaults.max_rank = kMaxRank;
+  root.Read("max_rank", defaults.max_rank);
+  const Rates rates = defaults.rates = ReadRatesTable(root, "cost", {.launch = 1, .byte = 1});
+  constexpr double k = kFallbackFactor;
+  backend.fallback = ReadRatesTable(
+      root, "fallback",
+      {k * rates.launch, k * rates.byte, k * rates.element, k * rates.run, k * rates.mac});
+  ReadQuantization(root, backend);
+  ReadSignatures(root, backend);
+  ReadKernels(root, defaults, backend);
+  root.RejectOtherKeys();
+  if (!version)
+    root.Fail(root.table().source(), "a profile needs `version = ", kProfileVersion, "`");
+}
+
+}  // namespace
+
+absl::StatusOr<Backend> ParseBackend(absl::string_view toml, absl::string_view file_name) {
+  toml::table table;
+  try {
+    table = toml::parse(std::string_view(toml.data(), toml.size()));
+  } catch (const toml::parse_error& error) {
+    return Invalid(file_name, ":", error.source().begin.line, ":", error.source().begin.column,
+                   ": ", std::string(error.description()));
+  }
+  absl::Status status;
+  TableReader root(table, file_name, status);
+  Backend backend{std::string(file_name)};
+  ReadBackend(root, backend);
+  RETURN_IF_ERROR(status);
+  return backend;
+}
+
+}  // namespace tautomer::internal

@@ -1,0 +1,148 @@
+#include "cost/cost_model.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "ir/operators.h"
+#include "ir/shape.h"
+#include "ir/window.h"
+
+namespace tautomer::internal {
+namespace {
+
+template <typename List, typename T>
+bool Allows(const List& list, const T& value) {
+  return list.empty() || std::ranges::find(list, value) != list.end();
+}
+
+// The element type of tensor number `i`, as the kernel sees it.
+DType TypeAt(const Usage& usage, size_t i) {
+  if (usage.fusion != nullptr) return usage.fusion->types[i];
+  return usage.call.tensor(i).dtype;
+}
+
+DType DataType(const Usage& usage) {
+  if (usage.work.elements.empty()) return DType::kUnknown;
+  if (usage.call.op == "quantize") return usage.call.result().dtype;
+  return TypeAt(usage, usage.call.op == "where" ? 1 : 0);
+}
+
+bool RanksFit(const Call& call, const Kernel& kernel) {
+  const auto fits = [&](const Type& type) { return type.rank() <= kernel.max_rank; };
+  return std::ranges::all_of(call.operands, fits) && std::ranges::all_of(call.results, fits) &&
+         (call.operands.empty() || Allows(kernel.ranks, call.operands[0].rank()));
+}
+
+const char* FusionObjection(const Fusion& fusion, const Kernel& kernel) {
+  if (!Allows(kernel.types, fusion.types.back())) return "does not write this element type";
+  if (!fusion.activation.empty() &&
+      std::ranges::count(kernel.activations, fusion.activation) == 0) {
+    return "does not fuse this activation";
+  }
+  if ((kernel.same_parameters && !fusion.same_parameters) ||
+      kernel.output_scale.value_or(fusion.output.scale) != fusion.output.scale ||
+      kernel.output_zero_point.value_or(fusion.output.zero_point) != fusion.output.zero_point) {
+    return "needs other quantization parameters";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+absl::Span<const Kernel> CostModel::KernelsFor(absl::string_view op) const {
+  const auto found = backend_.kernels.find(op);
+  return found == backend_.kernels.end() ? backend_.kernels.at("*") : found->second;
+}
+
+bool CostModel::Lists(absl::string_view op) const {
+  return std::ranges::any_of(KernelsFor(op), [&](const Kernel& kernel) { return InStage(kernel); });
+}
+
+const Kernel* CostModel::Find(const Usage& usage) const {
+  for (const Kernel& kernel : KernelsFor(usage.call.op)) {
+    if (InStage(kernel) && Objection(usage, kernel) == nullptr) return &kernel;
+  }
+  return nullptr;
+}
+
+std::string CostModel::WhyUnsupported(const Usage& usage) const {
+  // The row that comes closest is likely one for the node's type.
+  const Kernel* closest = nullptr;
+  for (const Kernel& kernel : KernelsFor(usage.call.op)) {
+    const bool typed = !kernel.fused && Allows(kernel.types, DataType(usage));
+    if (InStage(kernel) && (closest == nullptr || typed)) closest = &kernel;
+  }
+  if (closest == nullptr) return absl::StrCat(backend_.name, " has no such kernel");
+  return absl::StrCat(backend_.name, "'s kernel ", Objection(usage, *closest));
+}
+
+const char* CostModel::Objection(const Usage& usage, const Kernel& kernel) const {
+  const Call& call = usage.call;
+  if (kernel.fused != (usage.fusion != nullptr)) return "runs between a dequantize and a quantize";
+  if (!Allows(kernel.types, DataType(usage))) return "does not take this element type";
+  if (!RanksFit(call, kernel)) return "does not take this rank";
+  if (std::ssize(call.operands) > kernel.max_operands) return "takes fewer operands";
+  for (int64_t operand : kernel.constant_operands) {
+    if (operand < std::ssize(call.operands) && !usage.constants.Has(operand)) {
+      return "needs constant parameters";
+    }
+  }
+  if (kernel.per_channel.value_or(usage.work.per_channel) != usage.work.per_channel) {
+    return *kernel.per_channel ? "needs one parameter per channel" : "works per tensor";
+  }
+  if (usage.work.broadcasts && !kernel.broadcast) return "does not broadcast";
+  if (call.op == "matmul" && ((call.attributes.GetBool("transpose_a") && !kernel.transposes_a) ||
+                              (call.attributes.GetBool("transpose_b") && !kernel.transposes_b))) {
+    return "does not transpose its operands";
+  }
+  if (kernel.axis && !AxisFits(usage, *kernel.axis)) return "works along another axis";
+  if (!LayoutFits(usage, kernel)) return "needs another layout";
+  if (call.op == "requantize" && CodeRange(call) != RangeOf(call.result().dtype)) {
+    return "clamps to the range of the type";
+  }
+  return usage.fusion == nullptr ? nullptr : FusionObjection(*usage.fusion, kernel);
+}
+
+bool CostModel::LayoutFits(const Usage& usage, const Kernel& kernel) const {
+  if (kernel.layout == Layout::kAny) return true;
+  const bool last = kernel.layout == Layout::kChannelsLast && !before_backend();
+  if (HasForm(usage.call.op, Form::kWindow)) return IsChannelsLast(usage.call) == last;
+  return !last || !usage.work.per_channel || usage.work.innermost;
+}
+
+bool CostModel::AxisFits(const Usage& usage, AxisPlace place) const {
+  if (place == AxisPlace::kInnermost) return usage.work.innermost;
+  if (place == AxisPlace::kOutermost) return usage.work.outermost;
+  const int64_t first = before_backend() ? 2 : 1;
+  return std::ranges::equal(usage.call.attributes.GetInts("axes"), Ints{first, first + 1}) &&
+         usage.call.operands[0].rank() == 4;
+}
+
+double CostModel::Price(const Usage& usage, const Kernel* kernel) const {
+  const Work& work = usage.work;
+  double bytes = 0;
+  double largest = 0;
+  for (size_t i = 0; i < work.elements.size(); ++i) {
+    const DType dtype = TypeAt(usage, i);
+    const bool packed = dtype == DType::kInt4 || dtype == DType::kUint4;
+    bytes += work.elements[i] * (packed ? 0.5 : ByteWidth(dtype));
+    largest = std::max(largest, work.elements[i]);
+  }
+  const Rates& rates = kernel == nullptr ? backend_.fallback : kernel->rates;
+  return rates.launch + rates.byte * bytes + rates.element * largest + rates.run * work.runs +
+         rates.mac * work.macs;
+}
+
+double CostModel::PriceOfMovement(const Call& call) const {
+  const Work work = WorkOf(call, symbols_);
+  Usage usage{call, work};
+  const Kernel* kernel = Find(usage);
+  const Fusion fusion{.types = {call.result().dtype, call.result().dtype}};
+  if (kernel == nullptr && IsInteger(call.result().dtype)) {
+    usage.fusion = &fusion;
+    kernel = Find(usage);
+  }
+  return Price(usage, kernel);
+}
+
+}  // namespace tautomer::internal

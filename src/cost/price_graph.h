@@ -1,0 +1,32 @@
+// The cost of a whole graph, as the back end would run it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cost/cost_model.h"
+#include "tautomer/graph.h"
+
+namespace tautomer::internal {
+
+struct NodePrice {
+  // That of a quantized group is all on its core.
+  double cost = 0;
+  // The bytes written, if the node only moves or converts data that is not constant.
+  int64_t overhead_bytes = 0;
+  // Why no kernel runs it; empty if one does.
+  std::string unsupported;
+};
+
+struct GraphPrice {
+  double total = 0;
+  // By node.
+  std::vector<NodePrice> nodes;
+  // The layout conversions that the back end will insert.
+  std::vector<NodePrice> conversions;
+};
+
+GraphPrice PriceGraph(const Graph& graph, const Backend& backend);
+
+}  // namespace tautomer::internal

@@ -1,0 +1,146 @@
+#include "cost/work.h"
+
+#include <algorithm>
+
+#include "ir/axes/move.h"
+#include "ir/axes/signature.h"
+#include "ir/operators.h"
+#include "ir/shape.h"
+#include "ir/window.h"
+
+namespace tautomer::internal {
+namespace {
+
+class Meter {
+ public:
+  Meter(const Call& call, absl::Span<const Symbol> symbols) : call_(call), symbols_(symbols) {
+    for (const Type& type : call.operands) work_.elements.push_back(Size(Count(type)));
+    for (const Type& type : call.results) work_.elements.push_back(Size(Count(type)));
+  }
+
+  Work Measure() && {
+    const OperatorInfo* info = FindOperator(call_.op);
+    if (info == nullptr || info->form == Form::kFixed || !HasElements(call_)) return work_;
+    if (info->form == Form::kView) {
+      work_.runs = 1;
+    } else if (info->form == Form::kMove) {
+      MeasureMove();
+    } else if (info->form == Form::kSplit) {
+      MeasureSplit();
+    } else {
+      MeasureLoops(*info, *SignatureOf(call_));
+    }
+    return work_;
+  }
+
+ private:
+  double Size(const Dim& dim) const { return static_cast<double>(ExampleSize(dim, symbols_)); }
+  double written() const { return work_.elements.back(); }
+
+  void MeasureMove() {
+    const Move move = Move::Of(call_);
+    if (move.IsIdentity()) {
+      work_.runs = 1;
+      return;
+    }
+    const bool keeps_last = move.order().back() + 1 == std::ssize(move.order());
+    work_.runs = written() / (keeps_last ? Size(move.factors().back()) : 1);
+  }
+
+  void MeasureSplit() {
+    const absl::Span<const Dim> shape = call_.operands[0].shape;
+    const auto axis = static_cast<size_t>(call_.attributes.GetInt("axis"));
+    const Dim outer = Product(shape.first(axis));
+    work_.outermost = outer == 1;
+    work_.innermost = Product(shape.subspan(axis + 1)) == 1;
+    work_.runs = Size(outer) * static_cast<double>(call_.results.size());
+  }
+
+  void MeasureLoops(const OperatorInfo& info, const Signature& signature) {
+    const std::vector<LoopAxis>& loops = signature.loops;
+    const auto free = [](const LoopAxis& axis) { return axis.kind == AxisKind::kFree; };
+    work_.outermost = std::ranges::is_partitioned(loops, std::not_fn(free));
+    work_.innermost = std::ranges::is_partitioned(loops, free);
+    const double innermost = loops.empty() ? 1 : Size(loops.back().extent());
+    work_.runs = std::max(work_.elements[0], written()) / innermost;
+    switch (info.form) {
+      case Form::kSlice:
+        work_.elements[0] = written();
+        return MeasureRange(loops, 1);
+      case Form::kCat:
+        return MeasureRange(loops, static_cast<double>(call_.operands.size()));
+      case Form::kTake:
+        work_.elements[0] = written();
+        work_.runs = written() / (work_.innermost ? 1 : innermost);
+        return;
+      case Form::kAlongAxis:
+        if (!work_.innermost && !info.Has(kOverhead)) work_.runs = work_.elements[0];
+        return;
+      case Form::kPointwise:
+        work_.broadcasts = std::ranges::min(work_.elements) != written();
+        return;
+      case Form::kChannel:
+        work_.per_channel =
+            call_.operands.size() > 1 &&
+            Count(call_.operands[1]) == call_.operands[0].shape[call_.attributes.GetInt("axis")];
+        return;
+      case Form::kRows:
+        work_.runs = written() / Size(signature.tensors[0].core[0].extent);
+        return;
+      case Form::kMatmul:
+        return MeasureMatmul(signature);
+      case Form::kWindow:
+        return MeasureWindow();
+      default:
+        return;
+    }
+  }
+
+  void MeasureRange(const std::vector<LoopAxis>& loops, double parts) {
+    work_.runs = parts;
+    for (const LoopAxis& axis : loops) {
+      if (axis.kind == AxisKind::kRange) break;
+      work_.runs *= Size(axis.extents.back());
+      work_.outermost = false;
+      if (axis.kind == AxisKind::kWhole) break;  // A slice with a step.
+    }
+    const auto axis = static_cast<size_t>(call_.attributes.GetInt("axis"));
+    const size_t inner = call_.op == "stack" ? axis : axis + 1;
+    work_.innermost = Product(absl::MakeSpan(call_.operands[0].shape).subspan(inner)) == 1;
+  }
+
+  void MeasureMatmul(const Signature& signature) {
+    work_.runs = 0;
+    work_.macs = written() * Size(signature.tensors[0].core[0].extent);
+    const auto batch = [&](const Type& type) {
+      return Product(absl::MakeSpan(type.shape).first(std::max(type.rank() - 2, 0)));
+    };
+    work_.broadcasts = call_.op == "matmul" && batch(call_.operands[0]) != batch(call_.operands[1]);
+  }
+
+  void MeasureWindow() {
+    work_.runs = 0;
+    if (call_.op == "conv") {
+      const double per_position = work_.elements[1] / Size(call_.operands[1].shape[0]);
+      work_.macs =
+          per_position * (call_.attributes.GetBool("transposed") ? work_.elements[0] : written());
+      return;
+    }
+    work_.macs = written();
+    for (int axis = 0; axis + 2 < call_.result().rank(); ++axis) {
+      work_.macs *= static_cast<double>(WindowAlong(call_, axis).kernel);
+    }
+  }
+
+  const Call& call_;
+  absl::Span<const Symbol> symbols_;
+  Work work_;
+};
+
+}  // namespace
+
+Work WorkOf(const Call& call, absl::Span<const Symbol> symbols) {
+  return Meter(call, symbols).Measure();
+}
+
+}  // namespace tautomer::internal

@@ -1,0 +1,27 @@
+// What running a call takes, on any back end.
+#pragma once
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "ir/call.h"
+
+namespace tautomer::internal {
+
+struct Work {
+  // How many elements are read from each operand, then written to each result.
+  absl::InlinedVector<double, 4> elements;
+  // Stretches that are contiguous in every tensor.
+  double runs = 0;
+  double macs = 0;
+
+  // Whether only unit axes lie outside, or inside, the axes that the operator works along.
+  bool outermost = false;
+  bool innermost = false;
+  bool broadcasts = false;
+  bool per_channel = false;
+};
+
+// With symbolic sizes at their examples.
+Work WorkOf(const Call& call, absl::Span<const Symbol> symbols);
+
+}  // namespace tautomer::internal
