@@ -1,0 +1,1 @@
+tautomer_library(optimizer PUBLIC Tautomer::rewrites)

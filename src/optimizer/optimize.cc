@@ -1,0 +1,135 @@
+#include "tautomer/optimize.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "cost/price_graph.h"
+#include "ir/status.h"
+#include "optimizer/optimize_with.h"
+#include "optimizer/totals.h"
+#include "rewrites/round.h"
+
+namespace tautomer {
+namespace internal {
+namespace {
+
+constexpr int kMaxRounds = 32;
+// A gain below this part of the cost may be rounding in the sum.
+constexpr double kLeastGain = 1e-11;
+
+absl::Status CheckOptions(const Options& options) {
+  if (options.time_limit < absl::ZeroDuration()) return Invalid("the time limit is negative");
+  if (options.max_enodes < 1) return Invalid("max_enodes must be at least 1");
+  if (options.max_layouts < 1) return Invalid("max_layouts must be at least 1");
+  return absl::OkStatus();
+}
+
+int64_t CountUnsupported(const GraphPrice& price) {
+  return std::ranges::count_if(price.nodes,
+                               [](const NodePrice& node) { return !node.unsupported.empty(); });
+}
+
+// No gain in cost makes up for one more node that the back end cannot run.
+bool IsBetter(const GraphPrice& candidate, const GraphPrice& best) {
+  const int64_t more = CountUnsupported(candidate) - CountUnsupported(best);
+  if (more != 0) return more < 0 && candidate.total <= best.total;
+  return candidate.total < best.total * (1 - kLeastGain);
+}
+
+class Search {
+ public:
+  Search(const Graph& input, const Options& options, egraph::Extractor extractor)
+      : start_(absl::Now()),
+        backend_(options.profile.backend()),
+        input_(input),
+        price_(PriceGraph(input, backend_)),
+        round_options_{backend_,
+                       input,
+                       price_.total,
+                       start_ + options.time_limit,
+                       options.max_enodes,
+                       options.max_layouts,
+                       options.check_unions,
+                       extractor} {
+    report_.backend = backend_.name;
+    report_.cost_before = price_.total;
+    report_.before = TotalsOf(input, price_);
+  }
+
+  // Rounds go on until one gains nothing, so that optimizing the result gains nothing either.
+  absl::Status ApplyExactRules() {
+    for (int count = 0; count < kMaxRounds; ++count) {
+      if (absl::Now() >= round_options_.deadline) return Stop(egraph::StopReason::kTimeLimit);
+      ASSIGN_OR_RETURN(Round round, RunRound(best(), round_options_));
+      Record(round);
+      const bool gained = round.graph && Offer(*std::move(round.graph));
+      if (!gained || round.stop_reason == egraph::StopReason::kTimeLimit) return absl::OkStatus();
+    }
+    return Stop(egraph::StopReason::kIterationLimit);
+  }
+
+  Optimized Finish() && {
+    report_.cost_after = price_.total;
+    report_.after = TotalsOf(best(), price_);
+    report_.unsupported = UnsupportedNodes(best(), price_);
+    report_.seconds = absl::ToDoubleSeconds(absl::Now() - start_);
+    if (!best_) best_ = input_;
+    return {*std::move(best_), std::move(report_)};
+  }
+
+ private:
+  const Graph& best() const { return best_ ? *best_ : input_; }
+
+  bool Offer(Graph candidate) {
+    GraphPrice price = PriceGraph(candidate, backend_);
+    if (!IsBetter(price, price_)) return false;
+    best_ = std::move(candidate);
+    price_ = std::move(price);
+    return true;
+  }
+
+  absl::Status Stop(egraph::StopReason reason) {
+    report_.stop_reason = std::string(ToString(reason));
+    report_.proven_optimal = false;
+    return absl::OkStatus();
+  }
+
+  void Record(const Round& round) {
+    ++report_.rounds;
+    report_.stop_reason = std::string(ToString(round.stop_reason));
+    report_.proven_optimal = round.proven && round.stop_reason == egraph::StopReason::kSaturated;
+    report_.layout_cap_hit |= round.layout_cap_hit;
+    report_.enodes = std::max(report_.enodes, round.enodes);
+    report_.eclasses = std::max(report_.eclasses, round.eclasses);
+    for (const auto& [rule, count] : round.equalities) report_.rules[rule] += count;
+  }
+
+  absl::Time start_;
+  const Backend& backend_;
+  const Graph& input_;
+  // None while that is the input.
+  std::optional<Graph> best_;
+  GraphPrice price_;
+  RoundOptions round_options_;
+  Report report_;
+};
+
+}  // namespace
+
+absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& options,
+                                       egraph::Extractor extractor) {
+  RETURN_IF_ERROR(CheckOptions(options));
+  Search search(graph, options, extractor);
+  RETURN_IF_ERROR(search.ApplyExactRules());
+  return std::move(search).Finish();
+}
+
+}  // namespace internal
+
+absl::StatusOr<Optimized> Optimize(const Graph& graph, const Options& options) {
+  return internal::OptimizeWith(graph, options, egraph::Extractor::kExact);
+}
+
+}  // namespace tautomer

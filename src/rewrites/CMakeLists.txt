@@ -1,0 +1,1 @@
+tautomer_library(rewrites PUBLIC Tautomer::cost Tautomer::egraph absl::node_hash_map)

@@ -1,0 +1,108 @@
+#include "rewrites/lift.h"
+
+#include <algorithm>
+
+#include "ir/axes/notation.h"
+
+namespace tautomer::internal {
+namespace {
+
+class Lifter {
+ public:
+  Lifter(const Graph& graph, Rewriter& rewriter)
+      : graph_(graph), rewriter_(rewriter), language_(rewriter.language()), lifted_{graph} {}
+
+  Lifted Run() && {
+    lifted_.values.resize(graph_.values().size());
+    for (uint32_t i = 0; i < graph_.values().size(); ++i) {
+      const Value& value = graph_.values()[i];
+      if (value.producer) continue;
+      const OpId leaf = language_.AddUnique({.role = value.data ? Role::kConstant : Role::kInput,
+                                             .call = {.results = {value.type}},
+                                             .index = i,
+                                             .data = value.data});
+      lifted_.values[i] = rewriter_.AddNode(leaf, {}, {.lifted = true});
+    }
+    for (uint32_t i = 0; i < graph_.nodes().size(); ++i) LiftNode(i);
+    return std::move(lifted_);
+  }
+
+ private:
+  void LiftNode(uint32_t index) {
+    const Node& node = graph_.nodes()[index];
+    Call call = CallOf(graph_, node);
+    Classes operands;
+    for (ValueId operand : node.operands) operands.push_back(lifted_.values[Index(operand)]);
+    const bool pinned = node.effect || IsPinned(node, call);
+    if (!pinned && node.op == "split" && LiftSplit(index, call, operands[0])) return;
+
+    const auto& signatures = rewriter_.model().backend().signatures;
+    if (const auto found = signatures.find(node.op); found != signatures.end()) {
+      if (!call.attributes.Has(kAxisSignature)) call.attributes.Set(kAxisSignature, found->second);
+    }
+    Written written = pinned ? language_.InternOpaque(call) : language_.Intern(call);
+    if (node.effect) written.op = language_.AddUnique({Role::kEffect, call});
+    const Provenance from = {index, written.call, /*lifted=*/true};
+    const ClassId id = rewriter_.AddNode(written.op, operands, from);
+    if (node.effect) lifted_.effects.push_back(id);
+    for (uint32_t i = 0; i < node.results.size(); ++i) {
+      lifted_.values[Index(node.results[i])] =
+          node.results.size() == 1
+              ? id
+              : rewriter_.AddNode(language_.Projection(i, call.results[i]), {id}, from);
+    }
+  }
+
+  // split(x) = slice(x), slice(x), ...
+  bool LiftSplit(uint32_t index, const Call& split, ClassId operand) {
+    const int64_t axis = split.attributes.GetInt("axis");
+    std::vector<Written> slices;
+    int64_t start = 0;
+    for (int64_t size : split.attributes.GetInts("sizes")) {
+      Call slice = {"slice", split.attributes, split.operands, {split.results[slices.size()]}};
+      slice.attributes.Erase("sizes")
+          .Set("axis", axis)
+          .Set("start", start)
+          .Set("stop", start + size);
+      slices.push_back(language_.Intern(slice));
+      if (language_[slices.back().op].role != Role::kCall) return false;
+      start += size;
+    }
+    for (size_t i = 0; i < slices.size(); ++i) {
+      lifted_.values[Index(graph_.nodes()[index].results[i])] =
+          rewriter_.AddNode(slices[i].op, {operand}, {index, slices[i].call, /*lifted=*/true});
+    }
+    return true;
+  }
+
+  bool IsPinned(const Node& node, const Call& call) const {
+    const auto binds = [&](ValueId operand) {
+      const Node* producer = graph_.producer(operand);
+      return producer != nullptr && HasTrait(producer->op, kBindsReader);
+    };
+    return std::ranges::any_of(node.operands, binds) || HasOtherRankThanItsKernels(call);
+  }
+
+  // A kernel for images is not handed something else under an image's shape.
+  bool HasOtherRankThanItsKernels(const Call& call) const {
+    const CostModel& model = rewriter_.model();
+    const auto refuses = [&](const Kernel& kernel) {
+      return !model.InStage(kernel) ||
+             (!kernel.ranks.empty() &&
+              std::ranges::count(kernel.ranks, call.operands[0].rank()) == 0);
+    };
+    return HasTrait(call.op, kChannelsFirst) && model.Lists(call.op) &&
+           std::ranges::all_of(model.KernelsFor(call.op), refuses);
+  }
+
+  const Graph& graph_;
+  Rewriter& rewriter_;
+  Language& language_;
+  Lifted lifted_;
+};
+
+}  // namespace
+
+Lifted Lift(const Graph& graph, Rewriter& rewriter) { return Lifter(graph, rewriter).Run(); }
+
+}  // namespace tautomer::internal

@@ -1,0 +1,21 @@
+// From a graph to the e-graph.
+#pragma once
+
+#include <vector>
+
+#include "rewrites/rewriter.h"
+#include "tautomer/graph.h"
+
+namespace tautomer::internal {
+
+struct Lifted {
+  const Graph& graph;
+  // By value. They may have been merged since.
+  std::vector<ClassId> values;
+  // In their order.
+  std::vector<ClassId> effects;
+};
+
+Lifted Lift(const Graph& graph, Rewriter& rewriter);
+
+}  // namespace tautomer::internal

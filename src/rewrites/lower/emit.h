@@ -1,0 +1,16 @@
+// Writing the chosen steps out as a graph, with the views and constants that they need.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "rewrites/select/selection.h"
+
+namespace tautomer::internal {
+
+// `spellings` is by step. New values avoid the names in `ancestor`, the graph that the lifted one
+// was made from.
+absl::StatusOr<Graph> Emit(Rewriter& rewriter, Speller& speller, const Lifted& lifted,
+                           const Selection& selection, absl::Span<const Spelling> spellings,
+                           const Graph& ancestor);
+
+}  // namespace tautomer::internal

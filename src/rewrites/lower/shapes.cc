@@ -1,0 +1,292 @@
+// Each step collects a few candidates that fit its neighbours'. Dynamic programming then picks
+// among them, exactly on chains and trees, and local moves mend what sharing hid from it.
+#include "rewrites/lower/shapes.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "ir/status.h"
+#include "rewrites/watch.h"
+
+namespace tautomer::internal {
+namespace {
+
+// How many candidates a step may have after each pass over the program.
+constexpr size_t kAfterForward = 8;
+constexpr size_t kAfterBackward = 14;
+constexpr size_t kAtLast = 18;
+constexpr int kMaxSweeps = 4;
+
+absl::Span<const Dim> WithoutLeadingUnits(absl::Span<const Dim> shape) {
+  while (!shape.empty() && shape.front() == 1) shape.remove_prefix(1);
+  return shape;
+}
+
+struct Reader {
+  uint32_t step;
+  uint32_t operand;
+};
+
+struct Site {
+  Spellings candidates;
+  // It has no candidates but those it started with.
+  bool fixed = false;
+  std::vector<Reader> readers;
+  // The shapes in which it is an output.
+  std::vector<const Shape*> outputs;
+  double view_cost = 0;
+};
+
+using Choices = std::vector<uint32_t>;
+
+class ShapeChooser {
+ public:
+  ShapeChooser(Rewriter& rewriter, Speller& speller, const Selection& selection, double tie,
+               absl::Time deadline)
+      : rewriter_(rewriter),
+        speller_(speller),
+        steps_(selection.steps),
+        tie_(tie),
+        watch_(deadline),
+        sites_(steps_.size()) {}
+
+  absl::StatusOr<std::vector<Spelling>> Run(const Graph& graph,
+                                            absl::Span<const Maker> outputs) && {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i]) sites_[*outputs[i]].outputs.push_back(&graph.type(graph.outputs()[i]).shape);
+    }
+    const auto count = static_cast<uint32_t>(steps_.size());
+    for (uint32_t step = 0; step < count; ++step) {
+      RETURN_IF_ERROR(watch_.Check());
+      Start(step);
+      FitOperands(step, kAfterForward);
+    }
+    for (uint32_t step = count; step-- > 0;) {
+      RETURN_IF_ERROR(watch_.Check());
+      FitReaders(step);
+    }
+    for (uint32_t step = 0; step < count; ++step) {
+      RETURN_IF_ERROR(watch_.Check());
+      FitOperands(step, kAtLast);
+    }
+    Choices kept(count, 0);
+    Choices planned = Plan();
+    const double kept_cost = Improve(kept);
+    const Choices& best = Improve(planned) < kept_cost ? planned : kept;
+    std::vector<Spelling> spellings;
+    for (uint32_t step = 0; step < count; ++step) spellings.push_back(At(step, best));
+    return spellings;
+  }
+
+ private:
+  const Spelling& At(uint32_t step, const Choices& choices) const {
+    return sites_[step].candidates[choices[step]];
+  }
+  const Subject& subject(uint32_t step) const { return steps_[step].tile->subject; }
+
+  void Start(uint32_t step) {
+    const Tile& tile = *steps_[step].tile;
+    const Operator& op = rewriter_.language()[tile.subject.op];
+    Site& site = sites_[step];
+    site.fixed = op.role != Role::kCall || tile.channels_last != nullptr;
+    if (op.role == Role::kInput || op.role == Role::kProjection) {
+      site.candidates = {{&op.call, nullptr, 0, /*original=*/true}};
+    } else if (tile.channels_last != nullptr) {
+      const bool original =
+          tile.subject.from.lifted && tile.channels_last == tile.subject.from.exemplar;
+      site.candidates = {{tile.channels_last, nullptr, tile.cost, original}};
+    } else {
+      Offer(step, speller_.Unconstrained(tile.subject), kAtLast);
+    }
+    for (uint32_t i = 0; op.role != Role::kProjection && i < tile.operands.size(); ++i) {
+      if (const Maker maker = steps_[step].operands[i]) sites_[*maker].readers.push_back({step, i});
+    }
+    if (op.call.results.size() != 1 || !HasElements(op.call)) return;
+    const Type& elements = rewriter_.elements(tile.result);
+    const Type flat = WithShape(elements, {Count(elements)});
+    const auto [entry, fresh] = view_costs_.try_emplace(flat);
+    if (fresh) entry->second = rewriter_.model().PriceOfMovement({"view", {}, {flat}, {flat}});
+    site.view_cost = entry->second + tie_ / 4;
+  }
+
+  void Offer(uint32_t step, const Spellings& spellings, size_t limit) {
+    Spellings& candidates = sites_[step].candidates;
+    for (const Spelling& spelling : spellings) {
+      if (candidates.size() < limit && !HidesLayout(rewriter_.model(), spelling.kernel) &&
+          std::ranges::count(candidates, spelling.call, &Spelling::call) == 0) {
+        candidates.push_back(spelling);
+      }
+    }
+  }
+
+  void FitOperands(uint32_t step, size_t limit) {
+    const Site& site = sites_[step];
+    for (size_t rank = 0; !site.fixed && rank < kAtLast; ++rank) {
+      for (size_t i = 0; i < steps_[step].operands.size() && site.candidates.size() < limit; ++i) {
+        const Maker maker = steps_[step].operands[i];
+        if (!maker || rank >= sites_[*maker].candidates.size()) continue;
+        const Shape& shape = sites_[*maker].candidates[rank].call->result().shape;
+        Offer(step, speller_.Fitting(subject(step), static_cast<int>(i), shape), limit);
+      }
+    }
+  }
+
+  void FitReaders(uint32_t step) {
+    const Site& site = sites_[step];
+    if (site.fixed) return;
+    const Maker source = steps_[step].operands.empty() ? Maker() : steps_[step].operands[0];
+    const bool move = source && rewriter_.language()[subject(step).op].Is("permute");
+    const auto fit = [&](const Shape& shape) {
+      for (size_t i = 0; move && i < sites_[*source].candidates.size(); ++i) {
+        const Shape& operand = sites_[*source].candidates[i].call->result().shape;
+        if (operand.size() != shape.size()) continue;
+        Offer(step, speller_.Between(subject(step), operand, shape), kAfterBackward);
+      }
+      const auto result = static_cast<int>(steps_[step].operands.size());
+      Offer(step, speller_.Fitting(subject(step), result, shape), kAfterBackward);
+    };
+    for (const Shape* shape : site.outputs) fit(*shape);
+    for (size_t rank = 0; rank < kAfterBackward; ++rank) {
+      for (const Reader& reader : site.readers) {
+        if (site.candidates.size() >= kAfterBackward) return;
+        const Spellings& theirs = sites_[reader.step].candidates;
+        if (rank < theirs.size()) fit(theirs[rank].call->operands[reader.operand].shape);
+      }
+    }
+  }
+
+  double OwnCost(const Spelling& spelling) const {
+    return spelling.cost + (spelling.original ? 0 : tie_);
+  }
+
+  // The views that a step's readers and outputs need, if it is spelt `call`.
+  double ViewsOf(uint32_t step, const Call& call, const Choices& choices) const {
+    const Site& site = sites_[step];
+    if (site.view_cost == 0) return 0;
+    absl::InlinedVector<const Shape*, 4> made = {&call.result().shape};
+    const auto need = [&](const Shape& shape) {
+      const auto same = [&](const Shape* other) { return *other == shape; };
+      if (std::ranges::none_of(made, same)) made.push_back(&shape);
+    };
+    for (const Shape* shape : site.outputs) need(*shape);
+    for (const Reader& reader : site.readers) {
+      const Call& theirs = *At(reader.step, choices).call;
+      if (!ReadsAsItIs(theirs, reader.operand, *made[0]))
+        need(theirs.operands[reader.operand].shape);
+    }
+    return site.view_cost * static_cast<double>(made.size() - 1);
+  }
+
+  Choices Plan() const {
+    // By step and candidate: the cost of all that leads up to it, above that of the best.
+    std::vector<absl::InlinedVector<double, 8>> leads(steps_.size());
+    for (uint32_t step = 0; step < steps_.size(); ++step) {
+      for (const Spelling& spelling : sites_[step].candidates) {
+        double cost = OwnCost(spelling);
+        for (size_t i = 0; i < spelling.call->operands.size(); ++i) {
+          const Maker maker = steps_[step].operands[i];
+          if (!maker) continue;
+          const Site& source = sites_[*maker];
+          double best = source.view_cost;
+          for (size_t k = 0; k < source.candidates.size(); ++k) {
+            const double share = leads[*maker][k] / static_cast<double>(source.readers.size());
+            if (share < best &&
+                ReadsAsItIs(*spelling.call, i, source.candidates[k].call->result().shape)) {
+              best = share;
+            }
+          }
+          cost += best;
+        }
+        leads[step].push_back(cost);
+      }
+      const double least = std::ranges::min(leads[step]);
+      for (double& cost : leads[step]) cost -= least;
+    }
+    Choices choices(steps_.size());
+    for (auto step = static_cast<uint32_t>(steps_.size()); step-- > 0;) {
+      double best = std::numeric_limits<double>::infinity();
+      for (uint32_t k = 0; k < leads[step].size(); ++k) {
+        const double cost =
+            leads[step][k] + ViewsOf(step, *sites_[step].candidates[k].call, choices);
+        if (cost < best) std::tie(best, choices[step]) = std::pair(cost, k);
+      }
+    }
+    return choices;
+  }
+
+  // All that depends on the choice for one step.
+  double LocalCost(uint32_t step, const Choices& choices) const {
+    // Beyond this many readers, one of them is taken to share its view with none.
+    constexpr size_t kMaxSharers = 16;
+    const Call& call = *At(step, choices).call;
+    double cost = OwnCost(At(step, choices)) + ViewsOf(step, call, choices);
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      const Maker maker = steps_[step].operands[i];
+      if (!maker) continue;
+      const Call& theirs = *At(*maker, choices).call;
+      if (sites_[*maker].readers.size() <= kMaxSharers) {
+        cost += ViewsOf(*maker, theirs, choices);
+      } else if (!ReadsAsItIs(call, i, theirs.result().shape)) {
+        cost += sites_[*maker].view_cost;
+      }
+    }
+    return cost;
+  }
+
+  // Changes one step at a time while that helps. Returns the cost of the program.
+  double Improve(Choices& choices) const {
+    bool changed = true;
+    for (int sweep = 0; changed && sweep < kMaxSweeps; ++sweep) {
+      changed = false;
+      for (uint32_t step = 0; step < steps_.size(); ++step) {
+        if (sites_[step].candidates.size() == 1) continue;
+        uint32_t best = choices[step];
+        double least = LocalCost(step, choices);
+        for (choices[step] = 0; choices[step] < sites_[step].candidates.size(); ++choices[step]) {
+          const double cost = LocalCost(step, choices);
+          if (cost < least - tie_ / 8)
+            std::tie(least, best, changed) = std::tuple(cost, choices[step], true);
+        }
+        choices[step] = best;
+      }
+    }
+    double total = 0;
+    for (uint32_t step = 0; step < steps_.size(); ++step) {
+      total += OwnCost(At(step, choices)) + ViewsOf(step, *At(step, choices).call, choices);
+    }
+    return total;
+  }
+
+  Rewriter& rewriter_;
+  Speller& speller_;
+  const std::vector<Step>& steps_;
+  double tie_;
+  Watch watch_;
+  std::vector<Site> sites_;
+  absl::flat_hash_map<Type, double> view_costs_;
+};
+
+}  // namespace
+
+bool ReadsAsItIs(const Call& call, size_t operand, const Shape& shape) {
+  const Shape& own = call.operands[operand].shape;
+  if (own.size() == shape.size()) return own == shape;
+  if (own.empty() || shape.empty() || WithoutLeadingUnits(own) != WithoutLeadingUnits(shape))
+    return false;
+  const size_t rank = call.result().shape.size();
+  if (call.op == "expand") return shape.size() <= rank;
+  // The first operand of the result's rank keeps it, and with it the result.
+  const auto anchor = std::ranges::find(call.operands, static_cast<int>(rank), &Type::rank);
+  return HasForm(call.op, Form::kPointwise) && shape.size() <= rank &&
+         anchor != call.operands.begin() + static_cast<ptrdiff_t>(operand);
+}
+
+absl::StatusOr<std::vector<Spelling>> ChooseSpellings(Rewriter& rewriter, Speller& speller,
+                                                      const Graph& graph,
+                                                      const Selection& selection, double tie,
+                                                      absl::Time deadline) {
+  return ShapeChooser(rewriter, speller, selection, tie, deadline).Run(graph, selection.outputs);
+}
+
+}  // namespace tautomer::internal

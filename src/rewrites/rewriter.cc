@@ -1,0 +1,110 @@
+#include "rewrites/rewriter.h"
+
+#include <algorithm>
+
+#include "ir/elements.h"
+
+namespace tautomer::internal {
+namespace {
+
+Provenance Descendant(const Term& term) { return {term.from.node, term.from.exemplar}; }
+
+}  // namespace
+
+Rewriter::Rewriter(const CostModel& model, int max_layouts, bool check_unions)
+    : model_(model),
+      max_layouts_(max_layouts),
+      checker_(check_unions ? std::make_optional<UnionChecker>(model.symbols()) : std::nullopt),
+      facts_(language_, checker_ ? &*checker_ : nullptr),
+      egraph_(&facts_) {}
+
+Term Rewriter::term(NodeId id) const {
+  const OpId op = egraph_.op(id);
+  return {
+      id, egraph_.class_of(id), op, language_[op], egraph_.children(id), provenance_[Index(id)]};
+}
+
+std::vector<Term> Rewriter::Terms(ClassId id, absl::string_view name) const {
+  std::vector<Term> terms;
+  for (NodeId node : egraph_.nodes(id)) {
+    if (language_[egraph_.op(node)].Is(name)) terms.push_back(term(node));
+  }
+  return terms;
+}
+
+std::optional<std::vector<double>> Rewriter::Values(ClassId id) const {
+  if (!facts(id).stored) return std::nullopt;
+  const absl::StatusOr<Tensor> data =
+      (*constants().Loader(*facts(id).recipe, elements(id).shape))();
+  return data.ok() ? std::optional(ToDoubles(*data)) : std::nullopt;
+}
+
+ClassId Rewriter::AddNode(OpId op, absl::Span<const ClassId> operands, const Provenance& from) {
+  if (op == kIdentity) return Find(operands[0]);
+  const ClassId id = egraph_.Add(op, operands);
+  provenance_.resize(egraph_.class_id_limit(), from);
+  return id;
+}
+
+ClassId Rewriter::Add(const Term& like, const Call& call, absl::Span<const ClassId> operands) {
+  return AddNode(language_.Intern(call).op, operands, Descendant(like));
+}
+
+ClassId Rewriter::AddConstant(const Term& like, Tensor tensor) {
+  Operator constant{.role = Role::kConstant, .call = {.results = {tensor.type()}}};
+  constant.data = std::make_shared<TensorLoader>([tensor = std::move(tensor)] { return tensor; });
+  return AddNode(language_.AddUnique(std::move(constant)), {}, Descendant(like));
+}
+
+ClassId Rewriter::Moved(const Term& like, ClassId id, OpId move) {
+  if (move == kIdentity || facts(id).uniform) return Find(id);
+  // Constants have no inverse edges, so their moves compose here, towards the original.
+  if (facts(id).stored && !constants().IsLeaf(*facts(id).recipe)) {
+    const Term first = term(egraph_.nodes(id).front());
+    const std::optional<OpId> both =
+        first.op.Is("permute") ? language_.Compose(first.op_id, move) : std::nullopt;
+    if (both) return AddNode(*both, first.operands, Descendant(like));
+  }
+  return AddNode(move, {id}, Descendant(like));
+}
+
+bool Rewriter::MayMove(ClassId id, OpId move) {
+  if (move == kIdentity || facts(id).uniform || facts(id).stored ||
+      facts_.Layouts(Find(id)) < max_layouts_ || egraph_.Lookup(move, {id})) {
+    return true;
+  }
+  refused_moves_.emplace_back(id, move);
+  return false;
+}
+
+void Rewriter::Equate(ClassId a, ClassId b) {
+  fired_ = true;
+  if (egraph_.Union(a, b)) ++equalities_[rule_];
+}
+
+void Rewriter::EquateMoved(const Term& like, ClassId id, OpId move, ClassId moved) {
+  Equate(Moved(like, id, move), moved);
+  Equate(id, Moved(like, moved, language_.Inverse(move)));
+}
+
+void Rewriter::BeginRule(absl::string_view name) {
+  rule_ = name;
+  fired_ = false;
+  if (checker_) checker_->set_rule(name);
+}
+
+std::map<std::string, int64_t> Rewriter::EqualitiesByRule() const {
+  std::map<std::string, int64_t> counts;
+  for (const auto& [rule, count] : equalities_) counts.emplace(rule, count);
+  return counts;
+}
+
+bool Rewriter::LayoutCapHit() {
+  // A layout may have been refused while duplicates, since merged, took its place.
+  return std::ranges::any_of(refused_moves_, [&](const auto& refused) {
+    return facts_.Layouts(Find(refused.first)) >= max_layouts_ &&
+           !egraph_.Lookup(refused.second, {refused.first});
+  });
+}
+
+}  // namespace tautomer::internal

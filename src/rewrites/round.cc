@@ -1,0 +1,73 @@
+#include "rewrites/round.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "ir/source.h"
+#include "ir/status.h"
+#include "rewrites/lower/emit.h"
+#include "rewrites/lower/shapes.h"
+#include "rewrites/saturate.h"
+
+namespace tautomer::internal {
+namespace {
+
+// The part of a graph's cost that decides ties. Sums of such parts fit a double exactly.
+constexpr double kTieShare = 0x1p-36;
+
+// A phase gets a share of the time that is left, so that the later ones have some too.
+absl::Time Share(absl::Time deadline, double share) {
+  const absl::Time now = absl::Now();
+  return deadline == absl::InfiniteFuture() ? deadline : now + (deadline - now) * share;
+}
+
+absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const RoundOptions& options,
+                            Round& round) {
+  const Graph& graph = lifted.graph;
+  std::vector<ClassId> roots = lifted.effects;
+  for (ValueId output : graph.outputs()) roots.push_back(lifted.values[Index(output)]);
+  Speller speller(graph, rewriter);
+  ASSIGN_OR_RETURN(const Tiles tiles, FindTiles(rewriter, speller, roots, options.deadline));
+
+  const double tie = (options.ancestor_cost > 0 ? options.ancestor_cost : 1) * kTieShare;
+  const egraph::ExtractOptions extraction = {.deadline = Share(options.deadline, 0.5),
+                                             .extractor = options.extractor};
+  ASSIGN_OR_RETURN(const Selection selection, Select(rewriter, lifted, tiles, tie, extraction));
+  round.proven = selection.proven;
+  if (absl::Now() >= extraction.deadline) round.stop_reason = egraph::StopReason::kTimeLimit;
+
+  ASSIGN_OR_RETURN(const std::vector<Spelling> spellings,
+                   ChooseSpellings(rewriter, speller, graph, selection, tie, options.deadline));
+  ASSIGN_OR_RETURN(Graph lowered,
+                   Emit(rewriter, speller, lifted, selection, spellings, options.ancestor));
+  ASSIGN_OR_RETURN(round.graph, graph.source() ? graph.source()->Legalize(std::move(lowered))
+                                               : std::move(lowered));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) {
+  const CostModel model(options.backend, graph);
+  Rewriter rewriter(model, options.max_layouts, options.check_unions);
+  const Lifted lifted = Lift(graph, rewriter);
+  Round round;
+  round.stop_reason = Saturate(rewriter, {.max_nodes = static_cast<size_t>(options.max_enodes),
+                                          .deadline = Share(options.deadline, 0.3)});
+  RETURN_IF_ERROR(rewriter.status());
+  round.layout_cap_hit = rewriter.LayoutCapHit();
+  round.enodes = static_cast<int64_t>(rewriter.egraph().node_count());
+  round.eclasses = static_cast<int64_t>(rewriter.egraph().class_count());
+  round.equalities = rewriter.EqualitiesByRule();
+
+  const absl::Status status = SelectAndLower(rewriter, lifted, options, round);
+  if (absl::IsDeadlineExceeded(status)) {
+    round.stop_reason = egraph::StopReason::kTimeLimit;
+  } else if (!status.ok()) {
+    return absl::InternalError(absl::StrCat("lowering failed: ", status.message()));
+  }
+  return round;
+}
+
+}  // namespace tautomer::internal

@@ -1,0 +1,68 @@
+#include "rewrites/rules/code_tables.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ir/elements.h"
+#include "ir/interpreter.h"
+#include "ir/quantization.h"
+
+namespace tautomer::internal {
+namespace {
+
+std::optional<CodeTable> Tabulate(const Language& language, const std::vector<OpId>& chain) {
+  const Call& dequantize = language[chain.front()].call;
+  const DType dtype = dequantize.operands[0].dtype;
+  if (!IsPerTensor(dequantize) || ByteWidth(dtype) > 2 ||
+      dequantize.result().dtype != DType::kFloat32) {
+    return std::nullopt;
+  }
+  CodeTable table{RangeOf(dtype)};
+  table.values.resize(table.codes.max - table.codes.min + 1);
+  std::iota(table.values.begin(), table.values.end(), static_cast<double>(table.codes.min));
+  for (OpId op : chain) {
+    const std::optional<Tensor> next = MapValues(language[op].call, table.values);
+    if (!next) return std::nullopt;
+    table.tensor = *next;
+    table.values = ToDoubles(*next);
+  }
+  return table;
+}
+
+}  // namespace
+
+const CodeTable* CodeTables::Of(const std::vector<OpId>& chain) {
+  const auto [entry, fresh] = tables_.try_emplace(chain);
+  if (fresh) entry->second = Tabulate(rewriter_.language(), chain);
+  return entry->second ? &*entry->second : nullptr;
+}
+
+ClassId CodeTables::ConstantOf(const Term& like, const std::vector<OpId>& chain) {
+  const auto [entry, fresh] = constants_.try_emplace(chain);
+  if (fresh) entry->second = rewriter_.AddConstant(like, Of(chain)->tensor);
+  return entry->second;
+}
+
+std::optional<Tensor> MapValues(const Call& call, absl::Span<const double> values) {
+  Call flat = call;
+  flat.operands[0].shape = flat.results[0].shape = {std::ssize(values)};
+  absl::StatusOr<std::vector<Tensor>> results =
+      Evaluate(flat, {FromDoubles(flat.operands[0], values)});
+  return results.ok() ? std::optional(results->front()) : std::nullopt;
+}
+
+bool SameValue(double a, double b) { return a == b && std::signbit(a) == std::signbit(b); }
+
+bool IsPlainScale(double scale) { return 0x1p-60 <= scale && scale <= 0x1p60; }
+
+bool HasPlainScales(const Rewriter& rewriter, const Term& conversion) {
+  const Call& call = conversion.call();
+  const Type& real = conversion.op.Is("quantize") ? call.operands[0] : call.result();
+  if (real.dtype != DType::kFloat32) return false;
+  if (IsPerTensor(call)) return IsPlainScale(GridOf(call).scale);
+  const std::optional<std::vector<double>> scales = rewriter.Values(conversion.operands[1]);
+  return scales && std::ranges::all_of(*scales, IsPlainScale);
+}
+
+}  // namespace tautomer::internal

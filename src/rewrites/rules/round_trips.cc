@@ -1,0 +1,135 @@
+// From codes to codes: quantize(...(dequantize(x))).
+#include <algorithm>
+
+#include "ir/quantization.h"
+#include "rewrites/rules/rules.h"
+
+namespace tautomer::internal {
+namespace {
+
+// The longest chain of operators that becomes one table.
+constexpr size_t kMaxTabulated = 6;
+
+// Whether the two calls in a row only clamp the codes in `range`.
+bool OnlyClamps(CodeTables& tables, OpId dequantize, OpId quantize, Range range, Range limits) {
+  const CodeTable* table = tables.Of({dequantize, quantize});
+  if (table == nullptr) return false;
+  for (int64_t code = range.min; code <= range.max; ++code) {
+    if ((*table)[code] != static_cast<double>(std::clamp(code, limits.min, limits.max)))
+      return false;
+  }
+  return true;
+}
+
+bool SameChannels(const Rewriter& rewriter, const Term& quantize, const Term& dequantize) {
+  const auto same = [&](ClassId a, ClassId b) { return rewriter.Find(a) == rewriter.Find(b); };
+  const Call& q = quantize.call();
+  const Call& dq = dequantize.call();
+  if (!std::ranges::equal(quantize.operands.subspan(1), dequantize.operands.subspan(1), same) ||
+      q.result().shape != dq.result().shape ||
+      q.attributes.GetInt("axis") != dq.attributes.GetInt("axis")) {
+    return false;
+  }
+  // With 16 bits on either side, three roundings to f32 stay far below half a step.
+  const auto narrow = [](double zero_point) { return std::abs(zero_point) <= 0x1p16; };
+  const auto zeros =
+      q.operands.size() > 2 ? rewriter.Values(quantize.operands[2]) : std::vector<double>();
+  return ByteWidth(q.result().dtype) <= 2 && HasPlainScales(rewriter, quantize) && zeros &&
+         std::ranges::all_of(*zeros, narrow);
+}
+
+// Follows pointwise operators from `id` up to a dequantize. `chain` holds those passed so far.
+void TabulateFrom(RuleContext& context, const Term& quantize, ClassId id, std::vector<OpId> chain) {
+  Rewriter& rewriter = context.rewriter;
+  chain.insert(chain.begin(), kIdentity);
+  for (NodeId node : rewriter.egraph().nodes(id)) {
+    const Term term = rewriter.term(node);
+    if (term.operands.size() != 1) continue;
+    chain.front() = term.op_id;
+    const Type& operand = term.call().operands[0];
+    if (term.op.Is(Form::kPointwise) && IsFloat(operand.dtype) && chain.size() <= kMaxTabulated) {
+      TabulateFrom(context, quantize, term.operands[0], chain);
+    } else if (term.op.Is("dequantize") && ByteWidth(operand.dtype) == 1 &&
+               context.tables.Of(chain)) {
+      const ClassId table = context.tables.ConstantOf(quantize, chain);
+      const Call lookup = {
+          "lookup", {}, {operand, rewriter.elements(table)}, quantize.call().results};
+      rewriter.Equate(quantize.result, rewriter.Add(quantize, lookup, {term.operands[0], table}));
+    }
+  }
+}
+
+}  // namespace
+
+// quantize(dequantize(x)) = clamp(x, quant_min, quant_max)
+void CancelRoundTrip(RuleContext& context, const Match& match) {
+  Rewriter& rewriter = context.rewriter;
+  const Call& quantize = match.outer.call();
+  const Call& dequantize = match.inner.call();
+  const ClassId x = match.inner.operands[0];
+  if (match.position != 0 || !SameElements(dequantize.operands[0], quantize.result())) return;
+  const Range limits = CodeRange(quantize);
+  if (IsPerTensor(quantize)) {
+    const bool other_grid = GridOf(quantize) != GridOf(dequantize);
+    if ((other_grid && rewriter.model().backend().parameters_on_tensors) ||
+        !OnlyClamps(context.tables, match.inner.op_id, match.outer.op_id, rewriter.facts(x).range,
+                    limits)) {
+      return;
+    }
+  } else if (!SameChannels(rewriter, match.outer, match.inner)) {
+    return;
+  }
+  rewriter.Equate(match.outer.result, Clamped(rewriter, match.outer, x, limits));
+}
+
+// x = quantize(dequantize(x)), for a back end that moves codes only between those two.
+void AddRoundTrip(RuleContext& context, const Match& match) {
+  Rewriter& rewriter = context.rewriter;
+  const Term& dequantize = match.outer;
+  const ClassId x = dequantize.operands[0];
+  const CostModel& model = rewriter.model();
+  if (!model.before_backend() || !model.backend().wrap_integers ||
+      !IsPerTensor(dequantize.call()) || rewriter.facts(x).stored) {
+    return;
+  }
+  // Prefer the quantize that made the codes, whose range the back end may compare.
+  const std::vector<Term> makers = rewriter.Terms(x, "quantize");
+  const Term& like = makers.empty() ? dequantize : makers.front();
+  const Call quantize = {"quantize", like.call().attributes, dequantize.call().results,
+                         dequantize.call().operands};
+  if (!IsPerTensor(like.call()) || GridOf(quantize) != GridOf(dequantize.call())) return;
+  const Range range = rewriter.facts(x).range;
+  if (OnlyClamps(context.tables, dequantize.op_id, rewriter.language().Intern(quantize).op, range,
+                 range)) {
+    rewriter.Equate(x, rewriter.Add(like, quantize, {dequantize.result}));
+  }
+}
+
+// quantize(dequantize(x)) = requantize(x)
+void FormRequantize(RuleContext& context, const Match& match) {
+  Rewriter& rewriter = context.rewriter;
+  if (rewriter.model().before_backend() || !rewriter.model().Lists("requantize")) return;
+  const std::optional<Call> call = JoinRequantize(match.inner.call(), match.outer.call());
+  if (call)
+    rewriter.Equate(match.outer.result, rewriter.Add(match.outer, *call, match.inner.operands));
+}
+
+// requantize(x) = quantize(dequantize(x))
+void OpenRequantize(RuleContext& context, const Match& match) {
+  Rewriter& rewriter = context.rewriter;
+  const Term& term = match.outer;
+  if (!term.from.lifted) return;
+  const auto [dequantize, quantize] = SplitRequantize(term.call());
+  rewriter.Equate(term.result,
+                  rewriter.Add(term, quantize, {rewriter.Add(term, dequantize, term.operands)}));
+}
+
+// quantize(f(dequantize(x))) = table[x]
+void FormLookupTable(RuleContext& context, const Match& match) {
+  const CostModel& model = context.rewriter.model();
+  const Term& quantize = match.outer;
+  if (model.before_backend() || !model.Lists("lookup") || !IsPerTensor(quantize.call())) return;
+  TabulateFrom(context, quantize, quantize.operands[0], {quantize.op_id});
+}
+
+}  // namespace tautomer::internal

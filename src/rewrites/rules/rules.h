@@ -1,0 +1,83 @@
+// The exact rules, by file. docs/rewrites.md gives their equations and conditions.
+#pragma once
+
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "rewrites/rewriter.h"
+#include "rewrites/rules/code_tables.h"
+
+namespace tautomer::internal {
+
+// `inner` is in the class of operand number `position` of `outer`. For a rule on one node, both are
+// that node.
+struct Match {
+  const Term& outer;
+  const Term& inner;
+  size_t position;
+};
+
+// A call in another layout: `op` on the moved operands gives the moved result.
+struct Relayout {
+  OpId op;
+  // By tensor.
+  std::vector<OpId> moves;
+  bool moves_weights = false;
+};
+
+// The e-graph, and what rules remember between matches.
+struct RuleContext {
+  explicit RuleContext(Rewriter& egraph) : rewriter(egraph), tables(egraph) {}
+
+  Rewriter& rewriter;
+  CodeTables tables;
+  // By operator, tensor and the move of that tensor.
+  absl::node_hash_map<std::tuple<OpId, size_t, OpId>, std::optional<Relayout>> relayouts;
+};
+
+// moves.cc
+void ComposeMoves(Rewriter& rewriter, ClassId id);
+
+// layout.cc
+void FollowLayouts(RuleContext& context, const Term& term);
+void MakeAxisInnermost(RuleContext& context, const Match& match);
+void SwitchChannelsLast(RuleContext& context, const Match& match);
+void TransposeOperands(RuleContext& context, const Match& match);
+
+// ranges.cc
+void SliceOfSlice(RuleContext& context, const Match& match);
+void SliceOfCat(RuleContext& context, const Match& match);
+void CatOfCat(RuleContext& context, const Match& match);
+void CatOfSlices(RuleContext& context, const Match& match);
+
+// broadcast.cc
+void AbsorbExpand(RuleContext& context, const Match& match);
+void ExpandPreluSlope(RuleContext& context, const Match& match);
+
+// carry.cc
+void HoistConversion(RuleContext& context, const Match& match);
+void SinkConversion(RuleContext& context, const Match& match);
+
+// round_trips.cc
+void CancelRoundTrip(RuleContext& context, const Match& match);
+void AddRoundTrip(RuleContext& context, const Match& match);
+void FormRequantize(RuleContext& context, const Match& match);
+void OpenRequantize(RuleContext& context, const Match& match);
+void FormLookupTable(RuleContext& context, const Match& match);
+
+// on_codes.cc
+void QuantizeOfClamp(RuleContext& context, const Match& match);
+void ClampOfDequantize(RuleContext& context, const Match& match);
+void DropIdleClamp(RuleContext& context, const Match& match);
+void AbsOfDequantize(RuleContext& context, const Match& match);
+void RankOfDequantize(RuleContext& context, const Match& match);
+// clamp(codes, limits), or `codes` if they lie within the limits.
+ClassId Clamped(Rewriter& rewriter, const Term& like, ClassId codes, Range limits);
+
+// scales.cc
+void ScaleIntoDequantize(RuleContext& context, const Match& match);
+void ScaleIntoQuantize(RuleContext& context, const Match& match);
+
+}  // namespace tautomer::internal

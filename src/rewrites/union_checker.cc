@@ -1,0 +1,71 @@
+#include "rewrites/union_checker.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/elements.h"
+#include "ir/interpreter.h"
+#include "ir/shape.h"
+#include "ir/status.h"
+
+namespace tautomer::internal {
+namespace {
+
+// Wide enough that most quantizes saturate somewhere.
+constexpr double kTestMagnitude = 8;
+
+Tensor TestVector(const Type& type, uint64_t seed) {
+  if (!IsFloat(type.dtype)) return RandomTensor(type, seed);
+  return RandomTensor(type, seed, -kTestMagnitude, kTestMagnitude);
+}
+
+}  // namespace
+
+void UnionChecker::Make(const Operator& op, OpId id, absl::Span<const ClassId> children) {
+  std::optional<Tensor> vector = Compute(op, id, children);
+  if (vector && std::ranges::any_of(ToDoubles(*vector), [](double x) { return std::isnan(x); })) {
+    vector.reset();
+  }
+  vectors_.push_back(std::move(vector));
+}
+
+std::optional<Tensor> UnionChecker::Compute(const Operator& op, OpId id,
+                                            absl::Span<const ClassId> children) {
+  if (op.call.results.size() != 1 || op.call.result().dtype == DType::kUnknown) return std::nullopt;
+  Call call = op.call;
+  for (auto* types : {&call.operands, &call.results}) {
+    for (Type& type : *types) type = ExampleType(type, symbols_);
+  }
+  if (op.role == Role::kConstant) {
+    absl::StatusOr<Tensor> data = (*op.data)();
+    return data.ok() ? std::optional(*data) : std::nullopt;
+  }
+  // Nodes of these kinds meet only by congruence, so any data will do that their operator fixes.
+  if (op.role != Role::kCall) return TestVector(call.result(), Index(id));
+  std::vector<Tensor> operands;
+  for (ClassId child : children) {
+    const std::optional<Tensor>& vector = vectors_[Index(child)];
+    if (!vector) return std::nullopt;
+    const absl::StatusOr<Tensor> shaped = vector->Reshaped(call.operands[operands.size()].shape);
+    if (!shaped.ok() || !SameElements(shaped->type(), call.operands[operands.size()])) {
+      status_.Update(absl::InternalError(
+          absl::StrCat("the rule `", rule_, "` gave ", call.op, " an operand of another type")));
+      return std::nullopt;
+    }
+    operands.push_back(*shaped);
+  }
+  const absl::StatusOr<std::vector<Tensor>> results = Evaluate(call, operands);
+  return results.ok() ? std::optional(results->front()) : std::nullopt;
+}
+
+void UnionChecker::Merge(ClassId kept, ClassId absorbed) {
+  std::optional<Tensor>& a = vectors_[Index(kept)];
+  const std::optional<Tensor>& b = vectors_[Index(absorbed)];
+  if (a && b && (!SameElements(a->type(), b->type()) || a->bytes() != b->bytes())) {
+    status_.Update(
+        absl::InternalError(absl::StrCat("the rule `", rule_, "` joined unequal values")));
+  }
+  if (!a) a = b;
+}
+
+}  // namespace tautomer::internal

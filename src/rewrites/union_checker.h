@@ -1,0 +1,37 @@
+// Gives every class a test vector, and notices a union of classes whose vectors differ.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "rewrites/language.h"
+
+namespace tautomer::internal {
+
+class UnionChecker {
+ public:
+  explicit UnionChecker(absl::Span<const Symbol> symbols) : symbols_(symbols) {}
+
+  // Who is to blame for the unions that follow.
+  void set_rule(absl::string_view rule) { rule_ = rule; }
+  // Names the first rule that joined unequal values.
+  const absl::Status& status() const { return status_; }
+
+  // Call once per class, in the order of their ids.
+  void Make(const Operator& op, OpId id, absl::Span<const ClassId> children);
+  void Merge(ClassId kept, ClassId absorbed);
+
+ private:
+  std::optional<Tensor> Compute(const Operator& op, OpId id, absl::Span<const ClassId> children);
+
+  absl::Span<const Symbol> symbols_;
+  absl::string_view rule_;
+  absl::Status status_;
+  // By class. None where the value is unknown or has a NaN, for which rules promise nothing.
+  std::vector<std::optional<Tensor>> vectors_;
+};
+
+}  // namespace tautomer::internal
