@@ -39,16 +39,25 @@ std::optional<ClassId> EGraphCore::Lookup(OpId op, Children children) const {
 
 NodeId EGraphCore::Create(size_t slot, uint32_t hash, OpId op, Children children) {
   const ClassId fresh = sets_.MakeSet();
-  Node node{.op = op, .arity = static_cast<uint32_t>(children.size()), .live = true};
-  if (children.size() > kInlineArity) node.wide = AllocateWide(children.size());
-  std::ranges::copy(children, node.children().begin());
-  nodes_.push_back(node);
-  links_.push_back({.next_member = Index(fresh), .first_use = kNoUse, .weight = 1});
-  for (const ClassId child : children) {
-    Links& links = links_[Index(child)];
-    uses_.push_back({NodeId{Index(fresh)}, links.first_use});
-    links.first_use = uses_.size() - 1;
-    ++links.weight;
+  const bool is_wide = children.size() > kInlineArity;
+  Node& node = nodes_.Append({.op = op,
+                              .arity = static_cast<uint32_t>(children.size()),
+                              .live = true,
+                              .next_member = Index(fresh),
+                              .first_use = kNoUse});
+  if (is_wide) node.wide = AllocateWide(children.size());
+  for (uint32_t position = 0; position < children.size(); ++position) {
+    const ClassId child = children[position];
+    Use& first = nodes_[Index(child)].first_use;
+    if (is_wide) {
+      node.wide[position] = child;
+      const Use next = std::exchange(first, kWideUse + wide_uses_.size());
+      wide_uses_.push_back({NodeId{Index(fresh)}, next});
+    } else {
+      node.narrow[position] = child;
+      node.next_uses[position] = std::exchange(first, Index(fresh) * kInlineArity + position);
+    }
+    sets_.AddWeight(child);
   }
   ++class_count_;
   ++version_;
@@ -81,31 +90,27 @@ bool EGraphCore::Union(ClassId a, ClassId b) {
 }
 
 void EGraphCore::Merge(ClassId a, ClassId b) {
-  auto [kept, absorbed] = std::pair<ClassId, ClassId>(std::minmax(a, b));
-  if (links_[Index(kept)].weight < links_[Index(absorbed)].weight) std::swap(kept, absorbed);
-
-  sets_.Link(kept, absorbed);
+  const auto [kept, absorbed] = sets_.Link(a, b);
   if (analysis_ != nullptr) MergeData(kept, absorbed);
   MoveUses(kept, absorbed);
-  std::swap(links_[Index(kept)].next_member, links_[Index(absorbed)].next_member);
-  links_[Index(kept)].weight += links_[Index(absorbed)].weight;
+  std::swap(nodes_[Index(kept)].next_member, nodes_[Index(absorbed)].next_member);
   --class_count_;
   NoteChange(kept);
   NoteEdit(&Edits::reshaped, absorbed);
 }
 
 void EGraphCore::MoveUses(ClassId kept, ClassId absorbed) {
-  uint32_t& first = links_[Index(kept)].first_use;
-  for (uint32_t at = links_[Index(absorbed)].first_use; at != kNoUse;) {
-    Use& use = uses_[at];
-    const uint32_t next = use.next;
-    Node& parent = nodes_[Index(use.node)];
+  Use& first = nodes_[Index(kept)].first_use;
+  for (Use use = nodes_[Index(absorbed)].first_use; use != kNoUse;) {
+    Use& link = NextUse(*this, use);
+    const Use next = link;
+    Node& parent = nodes_[Index(UserOf(use))];
     if (parent.live) {
-      use.next = std::exchange(first, at);
-      if (!parent.stale) stale_.push_back(use.node);
+      link = std::exchange(first, use);
+      if (!parent.stale) stale_.push_back(UserOf(use));
       parent.stale = true;
     }
-    at = next;
+    use = next;
   }
 }
 
@@ -160,7 +165,6 @@ void EGraphCore::RepairAll(absl::Span<const NodeId> nodes) {
       Prefetch(hashes[i]);
       Prefetch(HashNode(node.op, node.children()));
       sets_.Prefetch(ClassId{Index(batch[i])});
-      __builtin_prefetch(&links_[Index(batch[i])]);
     }
     for (size_t i = 0; i < batch.size(); ++i) PrefetchCandidate(hashes[i]);
     for (const NodeId node : batch) Repair(node);
@@ -212,8 +216,8 @@ std::vector<ClassId> EGraphCore::classes() const {
 }
 
 size_t EGraphCore::memory_bytes() const {
-  return id_limit() * (sizeof(Node) + sizeof(Links) + sizeof(ClassId)) +
-         uses_.size() * sizeof(Use) + wide_count_ * sizeof(ClassId) + hashcons_.memory_bytes() +
+  return id_limit() * (sizeof(Node) + sizeof(ClassId)) + wide_uses_.size() * sizeof(WideUse) +
+         wide_count_ * sizeof(ClassId) + hashcons_.memory_bytes() +
          (proofs_ != nullptr ? proofs_->memory_bytes() : 0);
 }
 

@@ -26,8 +26,8 @@ struct Edits {
 // The storage and algorithms behind EGraph, which the runner and the matcher use directly.
 //
 // Every node founds a class with the same index, so a node needs no class field: its class is the
-// root of that index in the union-find. Members and parents are linked lists inside flat arrays,
-// so nothing is allocated per class and a merge is a splice.
+// root of that index in the union-find. Members and parents are lists threaded through the nodes,
+// so nothing is allocated per class, a merge is a splice, and a node takes half a cache line.
 class EGraphCore {
  public:
   using ClassId = egraph::ClassId;
@@ -55,9 +55,11 @@ class EGraphCore {
   void Prefetch(uint32_t hash) const { hashcons_.Prefetch(hash); }
   void PrefetchCandidate(uint32_t hash) const {
     const NodeId node = hashcons_[hashcons_.Probe(hash, [](NodeId) { return true; })];
-    if (node == Hashcons::kNone) return;
-    __builtin_prefetch(&nodes_[Index(node)]);
-    sets_.Prefetch(ClassId{Index(node)});
+    if (node != Hashcons::kNone) PrefetchClass(ClassId{Index(node)});
+  }
+  void PrefetchClass(ClassId id) const {
+    __builtin_prefetch(&nodes_[Index(id)]);
+    sets_.Prefetch(id);
   }
   NodeId AddCanonical(uint32_t hash, OpId op, Children children) {
     const size_t slot = Probe(hash, op, children);
@@ -84,17 +86,20 @@ class EGraphCore {
     uint32_t at = Index(root);
     do {
       if (nodes_[at].live) visit(NodeId{at});
-      at = links_[at].next_member;
+      at = nodes_[at].next_member;
     } while (at != Index(root));
   }
 
   // Visits a node once for each of its children that is in the class.
   template <typename Visit>
   void ForEachParent(ClassId root, Visit visit) const {
-    for (uint32_t at = links_[Index(root)].first_use; at != kNoUse; at = uses_[at].next) {
-      if (is_live(uses_[at].node)) visit(uses_[at].node);
+    for (Use use = nodes_[Index(root)].first_use; use != kNoUse; use = NextUse(*this, use)) {
+      if (is_live(UserOf(use))) visit(UserOf(use));
     }
   }
+
+  // How many members and parents a canonical class has had: the work of visiting them.
+  uint32_t weight(ClassId root) const { return sets_.weight(root); }
 
   std::vector<ClassId> classes() const;
   size_t node_count() const { return hashcons_.size(); }
@@ -113,8 +118,12 @@ class EGraphCore {
   bool IsRebuilt() const;
 
  private:
-  static constexpr uint32_t kNoUse = ~uint32_t{0};
   static constexpr size_t kInlineArity = 2;
+
+  // One child of one node: node * kInlineArity + position, or kWideUse + a place in `wide_uses_`.
+  using Use = uint32_t;
+  static constexpr Use kWideUse = Use{1} << 31;
+  static constexpr Use kNoUse = ~Use{0};
 
   struct Node {
     OpId op;
@@ -125,21 +134,28 @@ class EGraphCore {
       ClassId narrow[kInlineArity];
       ClassId* wide;
     };
+    Use next_uses[kInlineArity];  // Of the classes in `narrow`.
+    uint32_t next_member;         // The members of a class form a ring.
+    Use first_use;                // Of the class that it founded, while that is canonical.
 
     absl::Span<ClassId> children() { return {arity <= kInlineArity ? narrow : wide, arity}; }
     Children children() const { return {arity <= kInlineArity ? narrow : wide, arity}; }
   };
 
-  struct Links {
-    uint32_t next_member;  // The members of a class form a ring.
-    uint32_t first_use;    // Of a canonical class.
-    uint32_t weight;       // Of a canonical class: its members and uses. The heavier side is kept.
+  struct WideUse {
+    NodeId node;
+    Use next;
   };
 
-  struct Use {
-    NodeId node;
-    uint32_t next;
-  };
+  NodeId UserOf(Use use) const {
+    return use < kWideUse ? static_cast<NodeId>(use / kInlineArity)
+                          : wide_uses_[use - kWideUse].node;
+  }
+  template <typename Self>
+  static auto NextUse(Self& self, Use use) -> decltype((self.wide_uses_[0].next)) {
+    return use < kWideUse ? self.nodes_[use / kInlineArity].next_uses[use % kInlineArity]
+                          : self.wide_uses_[use - kWideUse].next;
+  }
 
   size_t Probe(uint32_t hash, OpId op, Children children) const {
     return hashcons_.Probe(hash, [&](NodeId id) {
@@ -164,8 +180,6 @@ class EGraphCore {
   egraph::Analysis* analysis_;
 
   StableVector<Node> nodes_;
-  StableVector<Links> links_;
-  StableVector<Use> uses_;
   UnionFind sets_;
   Hashcons hashcons_;
   size_t class_count_ = 0;
@@ -174,7 +188,8 @@ class EGraphCore {
   Edits* edits_ = nullptr;
   std::unique_ptr<ProofLog> proofs_;
 
-  // The children of nodes with more than kInlineArity of them.
+  // For nodes with more than kInlineArity children.
+  std::vector<WideUse> wide_uses_;
   std::vector<std::unique_ptr<ClassId[]>> wide_blocks_;
   absl::Span<ClassId> wide_free_;
   size_t wide_count_ = 0;

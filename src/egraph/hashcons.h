@@ -51,7 +51,7 @@ class Hashcons {
   // Fills the empty position that Probe returned.
   void Insert(size_t at, uint32_t hash, egraph::NodeId node) {
     slots_[at] = {hash, node};
-    if (++size_ > capacity() / 4 * 3) Grow();
+    if (++size_ > capacity() / 8 * 5) Grow();
   }
 
   void Erase(uint32_t hash, egraph::NodeId node) {

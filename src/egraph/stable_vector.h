@@ -18,9 +18,9 @@ class StableVector {
   }
   size_t size() const { return size_; }
 
-  void push_back(const T& value) {
+  T& Append(const T& value) {
     if (size_ % kChunkSize == 0) AddChunk();
-    (*this)[size_++] = value;
+    return (*this)[size_++] = value;
   }
 
  private:

@@ -34,29 +34,41 @@ bool MatchRewriter::Accept(uint32_t* frame) {
   return result.has_value();
 }
 
-void MatchRewriter::AddNodes(const Atom& atom, Frames frames) {
+void MatchRewriter::GatherNodes(const Atom& atom, Frames frames) {
   pending_.resize(frames.count);
-  children_.clear();
+  size_t size = 0;
   for (size_t i = 0; i < frames.count; ++i) {
     const uint32_t* frame = frames[i];
-    const size_t begin = children_.size();
-    for (const Operand operand : atom.operands) {
-      if (!operand.is_segment) {
-        children_.push_back(core_.Find(ClassId{frame[operand.reg]}));
-        continue;
-      }
-      for (const ClassId id : SegmentAt(snapshot_, frame, operand.reg)) {
-        children_.push_back(core_.Find(id));
+    uint32_t arity = atom.operands.size();
+    if (atom.is_variadic) {
+      for (const Operand operand : atom.operands) {
+        if (operand.is_segment) arity += SegmentAt(snapshot_, frame, operand.reg).size() - 1;
       }
     }
-    const absl::Span<const ClassId> children(children_.data() + begin, children_.size() - begin);
+    if (children_.size() < size + arity) children_.resize(2 * (size + arity));
+    ClassId* const children = children_.data() + size;
+    ClassId* next = children;
+    for (const Operand operand : atom.operands) {
+      if (!operand.is_segment) {
+        *next++ = core_.Find(ClassId{frame[operand.reg]});
+        continue;
+      }
+      for (const ClassId id : SegmentAt(snapshot_, frame, operand.reg)) *next++ = core_.Find(id);
+    }
     const egraph::OpId op = OpOf(atom, frame);
-    pending_[i] = {HashNode(op, children), op, static_cast<uint32_t>(children.size())};
-    core_.Prefetch(pending_[i].hash);
+    pending_[i] = {HashNode(op, {children, arity}), op, arity};
+    if (i < 2 * kLead) core_.Prefetch(pending_[i].hash);
+    size += arity;
   }
-  for (const Pending& node : pending_) core_.PrefetchCandidate(node.hash);
+}
+
+// Fetches the slot of a node, and then the node in that slot, some steps before it needs them.
+void MatchRewriter::AddNodes(const Atom& atom, Frames frames) {
+  GatherNodes(atom, frames);
   const ClassId* children = children_.data();
   for (size_t i = 0; i < frames.count; ++i) {
+    if (i + 2 * kLead < frames.count) core_.Prefetch(pending_[i + 2 * kLead].hash);
+    if (i + kLead < frames.count) core_.PrefetchCandidate(pending_[i + kLead].hash);
     const auto [hash, op, arity] = pending_[i];
     frames[i][atom.node] = Index(core_.AddCanonical(hash, op, {children, arity}));
     children += arity;

@@ -26,7 +26,10 @@ class MatchRewriter {
   absl::Status Apply(Frames frames);
 
  private:
+  static constexpr size_t kLead = 12;
+
   bool Accept(uint32_t* frame);
+  void GatherNodes(const Atom& atom, Frames frames);
   void AddNodes(const Atom& atom, Frames frames);
   void Equate(Action::Equation equation, Frames frames);
 

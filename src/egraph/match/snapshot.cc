@@ -3,6 +3,8 @@
 #include <tuple>
 #include <utility>
 
+#include "egraph/jagged.h"
+
 namespace tautomer::internal {
 
 using egraph::ClassId;
@@ -25,8 +27,7 @@ void Snapshot::Update(Edits& edits, Scope widest) {
     MarkChanged(id);
     core_.ForEachParent(id, [this](NodeId parent) { MarkChanged(core_.class_of(parent)); });
   }
-  std::ranges::sort(changed_);
-  for (const ClassId id : changed_) CopyClass(id);
+  CopyChangedClasses();
   if (store_.rows.size() > 2 * core_.node_count()) Compact();
   recent_roots_ = IndexRoots(RecentClasses());
   all_roots_.reset();
@@ -44,8 +45,39 @@ void Snapshot::MarkChanged(ClassId id) {
   is_changed_[Index(id)] = true;
 }
 
-void Snapshot::CopyClass(ClassId id) {
-  SortMembers(id);
+// Following the ring of a class misses the cache at each step, dead nodes included. So where much
+// has changed, one pass over all nodes is faster.
+void Snapshot::CopyChangedClasses() {
+  if (!IsLargePart(changed_)) {
+    std::ranges::sort(changed_);
+    std::vector<NodeId> nodes;
+    for (const ClassId id : changed_) {
+      nodes.clear();
+      core_.ForEachMember(id, [&](NodeId node) { nodes.push_back(node); });
+      CopyClass(id, nodes);
+    }
+    return;
+  }
+  const auto members = Jagged<NodeId>::Group(core_.id_limit(), [this](auto emit) {
+    for (uint32_t node = 0; node < core_.id_limit(); ++node) {
+      if (!core_.is_live(NodeId{node})) continue;
+      const uint32_t owner = Index(core_.class_of(NodeId{node}));
+      if (is_changed_[owner]) emit(owner, NodeId{node});
+    }
+  });
+  for (uint32_t id = 0; id < core_.id_limit(); ++id) {
+    if (is_changed_[id]) CopyClass(ClassId{id}, members[id]);
+  }
+}
+
+bool Snapshot::IsLargePart(absl::Span<const ClassId> classes) const {
+  size_t weight = 0;
+  for (const ClassId id : classes) weight += core_.weight(id);
+  return weight > core_.id_limit() / 2;
+}
+
+void Snapshot::CopyClass(ClassId id, absl::Span<const NodeId> nodes) {
+  SortMembers(nodes);
   Extent extent{.first_group = static_cast<uint32_t>(store_.groups.size())};
   for (size_t i = 0; i < members_.size(); ++i) {
     const NodeId node = members_[i].node;
@@ -65,15 +97,15 @@ void Snapshot::CopyClass(ClassId id) {
   KeepEpochs(id, std::exchange(extents_[Index(id)], extent));
 }
 
-void Snapshot::SortMembers(ClassId id) {
+void Snapshot::SortMembers(absl::Span<const NodeId> nodes) {
   members_.clear();
-  core_.ForEachMember(id, [this](NodeId node) {
+  for (const NodeId node : nodes) {
     const absl::Span<const ClassId> children = core_.children(node);
     const auto child = [&](size_t i) { return i < children.size() ? Index(children[i]) : 0; };
     members_.push_back({.op_and_arity = uint64_t{Index(core_.op(node))} << 32 | children.size(),
                         .first_children = uint64_t{child(0)} << 32 | child(1),
                         .node = node});
-  });
+  }
   std::ranges::sort(members_, [this](const Member& a, const Member& b) {
     if (a.op_and_arity != b.op_and_arity) return a.op_and_arity < b.op_and_arity;
     if (a.first_children != b.first_children) return a.first_children < b.first_children;
@@ -138,7 +170,7 @@ std::vector<ClassId> Snapshot::RecentClasses() {
   size_t next = 0;
   for (uint32_t depth = 1; depth < reach_; ++depth) {
     // Trying the other classes is then cheaper than ruling them out.
-    if (changed_.size() > core_.class_count() / 4) return core_.classes();
+    if (IsLargePart(changed_)) return core_.classes();
     for (const size_t end = changed_.size(); next < end; ++next) {
       core_.ForEachParent(changed_[next],
                           [this](NodeId parent) { MarkChanged(core_.class_of(parent)); });

@@ -108,8 +108,10 @@ class Snapshot {
   };
 
   void MarkChanged(ClassId id);
-  void CopyClass(ClassId id);
-  void SortMembers(ClassId id);
+  bool IsLargePart(absl::Span<const ClassId> classes) const;
+  void CopyChangedClasses();
+  void CopyClass(ClassId id, absl::Span<const egraph::NodeId> nodes);
+  void SortMembers(absl::Span<const egraph::NodeId> nodes);
   void KeepEpochs(ClassId id, Extent before);
   void KeepEpochs(const Group& before, Group& after);
   void Compact();
