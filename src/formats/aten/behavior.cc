@@ -38,8 +38,17 @@ bool KeepsContiguity(absl::string_view name) {
 
 bool IsPure(absl::string_view name) {
   static const NameSet& names = NamesIn(
-      "_fft_c2r _fft_r2c _upsample_bicubic2d_aa _upsample_bilinear2d_aa empty isfinite lerp logit "
-      "nan_to_num sym_numel sym_size threshold");
+      "_cdist_forward _fft_c2c _fft_c2r _fft_r2c _native_batch_norm_legit "
+      "_upsample_bicubic2d_aa _upsample_bilinear2d_aa adaptive_max_pool1d adaptive_max_pool2d "
+      "cosine_similarity diff empty gru isfinite lerp logit lstm nan_to_num norm sym_numel "
+      "sym_size threshold");
+  return names.contains(name);
+}
+
+// These have no effect either, and may give a view of their first operand.
+bool IsView(absl::string_view name) {
+  static const NameSet& names =
+      NamesIn("diagonal tensor_split unbind unfold view view_as_complex view_as_real");
   return names.contains(name);
 }
 
@@ -54,28 +63,34 @@ bool IsSet(const Node& node, absl::string_view name) {
                                  argument->integer != 0 || argument->real != 0);
 }
 
-// Whether it writes to an operand though its name does not end in an underscore.
+// Whether it writes to an operand other than the first, or though its name does not say so.
 bool WritesQuietly(const Node& node, absl::string_view name, absl::string_view overload) {
-  const auto is_destination = [](const NamedArgument& argument) {
-    return argument.keyword && argument.argument.kind == Argument::Kind::kValue &&
-           (absl::StartsWith(argument.name, "out") || argument.name == "values" ||
-            argument.name == "indices" || argument.name == "min" || argument.name == "grad_input");
-  };
   const bool updates_statistics = IsSet(node, "running_mean") &&
                                   !absl::EndsWith(name, "functional") &&
-                                  (IsSet(node, "training") || IsSet(node, "use_input_stats"));
-  const bool has_out = overload == "out" || absl::EndsWith(overload, "_out") ||
-                       (!absl::StartsWith(name, "clamp") && !absl::StartsWith(name, "clip") &&
-                        std::ranges::any_of(node.arguments, is_destination));
-  return has_out || updates_statistics || name == "rrelu_with_noise" ||
-         absl::StrContains(name, "moving_avg_obs");
+                                  (IsSet(node, "training") || IsSet(node, "use_input_stats") ||
+                                   absl::EndsWith(name, "with_update"));
+  return overload == "out" || absl::EndsWith(overload, "_out") || updates_statistics ||
+         std::ranges::any_of(
+             node.arguments,
+             [](const NamedArgument& argument) { return argument.name == "out"; }) ||
+         absl::StartsWith(name, "rrelu_with_noise") || absl::StartsWith(name, "_fused_") ||
+         absl::StartsWith(name, "_amp_") || absl::EndsWith(name, "_helper") ||
+         absl::EndsWith(name, "_inplace");
+}
+
+// An operator with several results has no argument named `out`. Its destinations are passed by
+// name, as few other tensors are.
+bool MayHaveDestination(const Node& node) {
+  return std::ranges::any_of(node.arguments, [](const NamedArgument& argument) {
+    return argument.keyword && argument.argument.kind == Argument::Kind::kValue;
+  });
 }
 
 Behavior BehaviorOfAten(const Node& node, absl::string_view name, absl::string_view overload) {
   const Spelling* spelling = FindSpelling(node.target);
   const bool special = absl::StartsWith(name, "__");
   if (WritesQuietly(node, name, overload)) return {true, Operands::kAll, Operands::kAll};
-  if (name == "set_" || name == "resize_" || name == "as_strided_") {
+  if (name == "set_" || name == "set_data" || name == "resize_" || name == "as_strided_") {
     return {true, Operands::kAll, Operands::kAll, true};
   }
   const bool random = IsSet(node, "train") || IsSet(node, "dropout_p");
@@ -91,8 +106,13 @@ Behavior BehaviorOfAten(const Node& node, absl::string_view name, absl::string_v
   if (IsPointwise(name) && node.target != "aten.where.default") {
     return {.strides = Behavior::Strides::kPointwise};
   }
+  if (spelling == nullptr && node.results.size() > 1 && MayHaveDestination(node)) {
+    return {true, Operands::kAll, Operands::kAll};
+  }
   if (KeepsContiguity(name)) return {.effect = random, .strides = Behavior::Strides::kPlain};
-  if (spelling != nullptr || IsPure(name)) return {};
+  if (spelling != nullptr || IsPure(name)) return {.effect = random};
+  if (IsView(name)) return {.aliases = Operands::kFirst};
+  if (name == "einsum") return {.aliases = Operands::kAll};
   return {true, Operands::kAll};
 }
 

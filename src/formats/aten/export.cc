@@ -195,6 +195,11 @@ class Exporter {
     node.target = spelling.TargetIn(original_.dialect);
     node.arguments = WriteCall(spelling, respelt->call, {operand, size});
     if (from.op == "clone") SetDimOrder(from.notes.GetInts(kDimOrderNote), node.arguments.back());
+    // Unlike a view, a reshape also works on an input that has other strides than the example.
+    if (from.op == "view" && original_.dialect == Dialect::kAten) {
+      node.target = "aten.reshape.default";
+      node.arguments.back().name = "shape";
+    }
 
     for (ValueId id : from.results) node.results.push_back(MakeValue(id));
     if (spelling.conversion.extra_results == nullptr) return absl::OkStatus();

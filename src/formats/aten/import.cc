@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "formats/aten/aliasing.h"
 #include "formats/aten/aten.h"
+#include "formats/aten/composites.h"
 #include "formats/aten/plan.h"
 #include "formats/aten/source.h"
 #include "formats/aten/survey.h"
@@ -22,10 +23,6 @@ namespace {
 std::string FunctionalTarget(std::string target) {
   const size_t dot = target.rfind("_.");
   return dot == std::string::npos ? "" : target.erase(dot, 1);
-}
-
-bool IsReadable(const Type& type) {
-  return type.dtype != DType::kUnknown && std::ranges::count(type.shape, Dim(0)) == 0;
 }
 
 class Importer {
@@ -106,7 +103,7 @@ class Importer {
       });
       if (&argument == node.arguments.data()) access.leading = access.reads.size();
     }
-    if (IsRelabelling(node)) access.behavior.reads_memory = false;
+    if (ChainsOf(node, source_)) access.behavior.reads_memory = false;
     access.has_functional_form = HasFunctionalForm(node, access);
     return access;
   }
@@ -127,49 +124,6 @@ class Importer {
            rules_.IsDense(self.type.shape, self.layout);
   }
 
-  // Whether it is an as_strided that takes each element of its operand once.
-  bool IsRelabelling(const Node& node) const {
-    const Argument* self = FindArgument(node, "self");
-    const Argument* strides = FindArgument(node, "stride");
-    const Argument* offset = FindArgument(node, "storage_offset");
-    if ((node.target != "aten.as_strided.default" &&
-         node.target != "aten.as_strided_copy.default") ||
-        node.results.size() != 1 || self == nullptr || self->kind != Argument::Kind::kValue ||
-        strides == nullptr) {
-      return false;
-    }
-    const OriginalValue& operand = ValueOf(*self);
-    const Type& result = source_.ValueNamed(node.results[0].name).type;
-    const bool same_start = offset == nullptr || offset->kind == Argument::Kind::kNone ||
-                            (offset->kind == Argument::Kind::kInt && offset->integer == 0 &&
-                             operand.layout.offset.empty());
-    const std::optional<Layout> layout = GivenStrides(*strides, result.shape);
-    // Memory that tracing may have misjudged is safe only if there is one way to lay it out.
-    const auto long_axes =
-        std::ranges::count_if(operand.type.shape, [](const Dim& dim) { return dim != 1; });
-    return same_start && layout && IsReadable(operand.type) && SameElements(operand.type, result) &&
-           Count(operand.type) == Count(result) && (operand.layout.certain || long_axes < 2) &&
-           rules_.IsDense(operand.type.shape, operand.layout) &&
-           rules_.IsDense(result.shape, *layout);
-  }
-
-  std::optional<Layout> GivenStrides(const Argument& list, const Shape& shape) const {
-    Layout layout;
-    for (const Argument& item : list.items) {
-      std::optional<Dim> stride;
-      if (item.kind == Argument::Kind::kInt) stride = item.integer;
-      if (item.kind == Argument::Kind::kValue && ValueOf(item).value->sizes.size() == 1 &&
-          ValueOf(item).is_size) {
-        stride = source_.sizes.Find(ValueOf(item).value->sizes[0]);
-      }
-      if (!stride || stride->factor() < 0 ||
-          !Count({DType::kBool, shape}).DividedBy(*stride == 0 ? 1 : *stride))
-        return std::nullopt;
-      layout.strides.push_back(*stride);
-    }
-    return layout.strides.size() == shape.size() ? std::optional(layout) : std::nullopt;
-  }
-
   absl::Status AddNode(uint32_t index, bool frozen) {
     const Node& node = program_.nodes[index];
     OriginalNode& original = source_.nodes[index];
@@ -182,7 +136,7 @@ class Importer {
           BehaviorOf({.target = original.target, .results = node.results}, program_.dialect);
     }
     if (!frozen && !node.opaque && node.effects != Effects::kOrdered && IsLaidOutPlainly(node)) {
-      if (IsRelabelling(node)) return AddRelabelling(index);
+      if (const auto chains = ChainsOf(node, source_)) return AddChains(index, *chains);
       if (std::optional<Reading> reading = Read(node, original)) {
         const absl::Status check = CheckCall(reading->call);
         if (!check.ok() && !absl::IsUnimplemented(check)) return check;
@@ -330,44 +284,27 @@ class Importer {
     return absl::OkStatus();
   }
 
-  // Into the operand's order in memory, to the result's sizes in that order, and out of it.
-  absl::Status AddRelabelling(uint32_t index) {
+  absl::Status AddChains(uint32_t index, absl::Span<const Chain> chains) {
     const Node& node = program_.nodes[index];
-    const Argument& self = *FindArgument(node, "self");
-    const uint32_t result = source_.nodes[index].first_result;
-    const Type& type = source_.values[result].type;
-    ValueId value = graph_ids_[source_.ids.at(self.text)];
-    const auto add = [&](const std::string& op, Attributes attributes, Shape shape,
-                         bool last) -> absl::Status {
-      std::string name = node.results[0].name;
-      while (!last && (source_.ids.contains(name) || graph_.FindValue(name)))
-        absl::StrAppend(&name, "_", op);
-      for (const auto& [key, extra] : node.attributes) attributes.Set(key, extra);
-      ASSIGN_OR_RETURN(
-          const std::vector<ValueId> ids,
-          graph_.AddNode(
-              {.op = op, .operands = {value}, .attributes = std::move(attributes), .origin = index},
-              {{std::move(name), WithShape(type, std::move(shape))}}));
-      graph_ids_[result] = value = ids[0];
-      return absl::OkStatus();
-    };
-    const auto in_order = [](const Shape& shape, const Ints& order) {
-      Shape sorted;
-      for (int64_t axis : order) sorted.push_back(shape[axis]);
-      return sorted;
-    };
-    const OriginalValue& operand = ValueOf(self);
-    const Ints from = rules_.Order(operand.type.shape, operand.layout);
-    const Ints to =
-        rules_.Order(type.shape, *GivenStrides(*FindArgument(node, "stride"), type.shape));
-    if (!std::ranges::is_sorted(from)) {
-      RETURN_IF_ERROR(add("permute", {{"dims", from}}, in_order(operand.type.shape, from), false));
+    uint32_t result = source_.nodes[index].first_result;
+    for (const Chain& chain : chains) {
+      const OriginalValue& original = source_.values[result];
+      ValueId value = graph_ids_[source_.ids.at(FindArgument(node, "self")->text)];
+      for (const Link& link : chain) {
+        std::string name = original.value->name;
+        while (&link != &chain.back() && (source_.ids.contains(name) || graph_.FindValue(name))) {
+          absl::StrAppend(&name, "_", link.op);
+        }
+        tautomer::Node added{link.op, {value}, link.attributes};
+        added.origin = index;
+        for (const auto& [key, extra] : node.attributes) added.attributes.Set(key, extra);
+        const tautomer::Value given{std::move(name), WithShape(original.type, link.shape)};
+        ASSIGN_OR_RETURN(const std::vector<ValueId> ids, graph_.AddNode(std::move(added), {given}));
+        value = ids[0];
+      }
+      graph_ids_[result++] = value;
     }
-    RETURN_IF_ERROR(add("view", {}, in_order(type.shape, to), std::ranges::is_sorted(to)));
-    if (std::ranges::is_sorted(to)) return absl::OkStatus();
-    Ints back(to.size());
-    for (size_t i = 0; i < to.size(); ++i) back[to[i]] = static_cast<int64_t>(i);
-    return add("permute", {{"dims", back}}, type.shape, true);
+    return absl::OkStatus();
   }
 
   AtenSource& source_;

@@ -27,6 +27,10 @@ bool HasKernel(const Call& call) {
 
 }  // namespace
 
+bool IsReadable(const Type& type) {
+  return type.dtype != DType::kUnknown && std::ranges::count(type.shape, Dim(0)) == 0;
+}
+
 bool IsOpaque(absl::string_view op) {
   const OperatorInfo* info = FindOperator(op);
   return info == nullptr || info->form == Form::kFixed;

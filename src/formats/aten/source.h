@@ -85,6 +85,9 @@ class AtenSource final : public Source {
 // Null for a graph that did not come from Import.
 const AtenSource* SourceOf(const Graph& graph);
 
+// Whether a table operator may read or give a value of this type.
+bool IsReadable(const Type& type);
+
 // Whether the graph's operator is written as a copy of its origin, whatever its types.
 bool IsOpaque(absl::string_view op);
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "ir/file.h"
 #include "ir/status.h"
 
@@ -105,11 +106,13 @@ absl::StatusOr<std::shared_ptr<const Archive>> Archive::Open(const std::string& 
                      " bytes, the limit for its size; store it without compression");
     }
     total += stat.size;
-    if (absl::EndsWith(stat.name, "/")) continue;
-    if (!archive->by_name_.emplace(stat.name, archive->entries_.size()).second) {
-      return Invalid("the archive has two entries named ", stat.name);
+    // Some Windows tools write their own separator.
+    std::string name = absl::StrReplaceAll(stat.name, {{"\\", "/"}});
+    if (absl::EndsWith(name, "/")) continue;
+    if (!archive->by_name_.emplace(name, archive->entries_.size()).second) {
+      return Invalid("the archive has two entries named ", name);
     }
-    archive->entries_.push_back({stat.name, stat.index, stat.size});
+    archive->entries_.push_back({std::move(name), stat.index, stat.size});
   }
   return archive;
 }
