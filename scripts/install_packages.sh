@@ -6,7 +6,8 @@ declare -A packages=(
   [build]="g++ cmake ninja-build ccache pkg-config libabsl-dev libboost-graph-dev libcli11-dev
            libonnx-dev libprotobuf-dev protobuf-compiler libtomlplusplus-dev libzip-dev
            nlohmann-json3-dev"
-  [test]="libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3-dev python3-venv git"
+  [test]="libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3-dev python3-venv git
+          time"
   [lint]="clang-19 clang-format-19 clang-tidy-19 git"
   [sanitize]="clang-19 libclang-rt-19-dev libgtest-dev libgmock-dev"
 )
