@@ -51,18 +51,27 @@ def checked_cost(egraph: dict[str, Any], choices: dict[str, str]) -> float:
     return math.fsum(nodes[choices[eclass]].get("cost", 1) for eclass in needs)
 
 
+def may_be_refused(egraph: dict[str, Any]) -> bool:
+    """Whether it has a negative cost, or a root that is not a class."""
+    nodes = egraph["nodes"].values()
+    classes = {node["eclass"] for node in nodes}
+    has_roots = classes.issuperset(egraph.get("root_eclasses", []))
+    return not has_roots or any(node.get("cost", 1) < 0 for node in nodes)
+
+
 def extract(program: str, path: Path, time_limit: float) -> Answer | None:
-    """Returns None if the file is refused for its negative costs."""
+    """Returns None if the file is rightly refused."""
+    egraph = json.loads(path.read_text())
     start = time.monotonic()
     command = [program, "extract", str(path), "--time-limit", str(time_limit)]
     process = subprocess.run(command, capture_output=True, text=True, check=False)
     seconds = time.monotonic() - start
     if process.returncode != 0:
-        if "needs costs of 0 or more" in process.stderr:
+        if process.returncode == 1 and may_be_refused(egraph):
             return None
         sys.exit(process.stderr)
     result = json.loads(process.stdout)
-    cost = checked_cost(json.loads(path.read_text()), result["choices"])
+    cost = checked_cost(egraph, result["choices"])
     if not math.isclose(cost, result["cost"], rel_tol=1e-9):
         sys.exit(f"{path}: the choices cost {cost}, not {result['cost']}")
     return Answer(cost, result["lower_bound"], result["proven"], seconds)

@@ -191,14 +191,17 @@ absl::StatusOr<SerializedEGraph> ResolveNames(const std::vector<JsonNode>& nodes
   };
   SerializedEGraph result;
   absl::flat_hash_map<absl::string_view, ClassId> classes, owners;
-  for (const JsonNode& node : nodes) {
-    if (!node.owner) return error("node \"", node.name, "\" has no \"eclass\"");
-    const auto [entry, is_new] = classes.try_emplace(*node.owner);
+  const auto class_named = [&](const std::string& name) {
+    const auto [entry, is_new] = classes.try_emplace(name);
     if (is_new) {
       entry->second = result.problem.AddClass();
-      result.class_names.push_back(*node.owner);
+      result.class_names.push_back(name);
     }
-    if (!owners.emplace(node.name, entry->second).second) {
+    return entry->second;
+  };
+  for (const JsonNode& node : nodes) {
+    if (!node.owner) return error("node \"", node.name, "\" has no \"eclass\"");
+    if (!owners.emplace(node.name, class_named(*node.owner)).second) {
       return error("node \"", node.name, "\" is defined twice");
     }
   }
@@ -218,8 +221,7 @@ absl::StatusOr<SerializedEGraph> ResolveNames(const std::vector<JsonNode>& nodes
     result.ops.push_back(node.op);
   }
   for (const std::string& root : roots) {
-    if (!classes.contains(root)) return error("root class \"", root, "\" has no node");
-    result.problem.AddRoot(classes[root]);
+    result.problem.AddRoot(class_named(root));
   }
   return result;
 }

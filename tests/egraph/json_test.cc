@@ -77,7 +77,7 @@ TEST(JsonTest, ErrorsNameTheCause) {
   EXPECT_EQ(ErrorOf(R"({"nodes": {"n": {"eclass": "c"}, "n": {"eclass": "c"}}})"),
             R"(node "n" is defined twice)");
   EXPECT_EQ(ErrorOf(WithNode("")), R"(node "n" has no "eclass")");
-  EXPECT_EQ(ErrorOf(WithNode(R"("eclass": "d")")), R"(root class "c" has no node)");
+  EXPECT_THAT(ErrorOf(WithNode(R"("eclass": "d")")), HasSubstr(R"(root class "c" has no node)"));
   EXPECT_EQ(ErrorOf(WithNode(R"("cost": "1")")), R"(node "n": "cost" must be a number)");
   EXPECT_EQ(ErrorOf(WithNode(R"("children": [[]])")),
             R"(node "n": "children" must be a list of node ids)");

@@ -44,6 +44,18 @@ absl::Status ValidateProblem(const ExtractionProblem& problem,
   return absl::OkStatus();
 }
 
+absl::Status NoTermError(const ExtractionProblem& problem, ClassId root,
+                         const internal::ProblemNames& names) {
+  bool is_empty = true;
+  for (uint32_t node = 0; node < problem.node_count(); ++node) {
+    is_empty &= problem.class_of(NodeId{node}) != root;
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("root class ", NameOrIndex(names.classes, Index(root)),
+                   is_empty ? " has no node; if it was merged, name its canonical class"
+                            : " has no acyclic term of finite cost"));
+}
+
 ChoiceGraph ToChoiceGraph(const ExtractionProblem& problem) {
   ChoiceGraph graph;
   std::vector<uint32_t> children;
@@ -114,10 +126,8 @@ absl::StatusOr<egraph::Extraction> ExtractNamed(const egraph::ExtractionProblem&
                                     ? SelectByDagCost(graph, options.deadline)
                                     : SelectByTreeCost(graph);
   for (const uint32_t root : graph.roots) {
-    if (start.nodes[root] != kNoIndex) continue;
-    return absl::FailedPreconditionError(absl::StrCat("root class ",
-                                                      egraph::NameOrIndex(names.classes, root),
-                                                      " has no acyclic term of finite cost"));
+    if (start.nodes[root] == kNoIndex)
+      return egraph::NoTermError(problem, egraph::ClassId{root}, names);
   }
   const Solution solution = options.extractor == Extractor::kExact
                                 ? SolveExactly(graph, start, options)
