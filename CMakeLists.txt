@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(Tautomer VERSION 0.1.0 LANGUAGES CXX)
 
+option(TAUTOMER_BUILD_CLI "Build optimize-egraph" ${PROJECT_IS_TOP_LEVEL})
+option(TAUTOMER_INSTALL "Declare the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(TAUTOMER_BUILD_FUZZERS "Build the fuzzers, which need Clang" OFF)
 option(TAUTOMER_BUILD_TESTS "Build the tests" OFF)
 option(TAUTOMER_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TAUTOMER_BUILD_PYTHON "Build the Python extension" OFF)
@@ -14,6 +17,20 @@ include(cmake/targets.cmake)
 find_package(absl REQUIRED)
 
 add_subdirectory(src)
+
+# Everything that the headers in include/tautomer declare.
+add_library(tautomer INTERFACE)
+add_library(Tautomer::tautomer ALIAS tautomer)
+target_link_libraries(tautomer INTERFACE Tautomer::optimizer Tautomer::io Tautomer::report
+                                         Tautomer::egraph)
+
+if(TAUTOMER_BUILD_CLI)
+  add_subdirectory(src/cli)
+endif()
+
+if(TAUTOMER_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(TAUTOMER_BUILD_PYTHON)
   add_subdirectory(python)

@@ -2,18 +2,27 @@
 
 VENV ?= .venv
 JOBS ?= $(shell nproc)
+GRAPHS ?= 100000
+FUZZ_SECONDS ?= 600
 
 BIN := $(abspath $(VENV))/bin
 CHECK := build/check
 INSTALL_PACKAGES := scripts/install_packages.sh
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.cc' '*.h'))
 
-.PHONY: build test test-cpp test-python lint format help check-configure check-build
+# Without cached bytecode, every import of PyTorch would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: build demo test test-cpp test-python soak sanitize fuzz lint format help \
+        check-configure check-build asan-build
 
 build: ## Build the library and optimize-egraph in build/release
 	@$(INSTALL_PACKAGES) build
 	cmake --preset release --log-level=WARNING
 	cmake --build build/release -j $(JOBS)
+
+demo: build ## Optimize a small Swin Transformer and verify the result
+	build/release/bin/optimize-egraph examples/swin.pt2 -o build/swin.pt2 --html build/swin.html --verify
 
 test: test-cpp test-python ## Run every test
 
@@ -23,6 +32,22 @@ test-cpp: check-build
 test-python: check-build
 	TAUTOMER_BUILD_DIR=$(abspath $(CHECK)) PYTHONPATH=$(abspath $(CHECK))/python \
 	  $(BIN)/python -m pytest -o pythonpath=. --durations=10
+
+soak: check-build ## Check the optimizer on 100,000 random graphs
+	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I @ sh -c \
+	  'TAUTOMER_GRAPHS=$$(($(GRAPHS) / $(JOBS))) TAUTOMER_FIRST_SEED=$$((@ * $(GRAPHS) / $(JOBS))) \
+	   $(CHECK)/tests/property/property_test --gtest_filter=Properties.*'
+
+sanitize: asan-build ## Run the C++ tests under the address, undefined-behavior and thread sanitizers
+	ctest --test-dir build/asan -j $(JOBS) --output-on-failure --no-tests=error
+	cmake --preset tsan --log-level=WARNING
+	cmake --build build/tsan -j $(JOBS) --target property_test
+	build/tsan/tests/property/property_test --gtest_filter='Threads.*'
+
+fuzz: asan-build $(VENV)/requirements.txt ## Fuzz each reader for ten minutes
+	$(BIN)/python fuzz/make_seeds.py build/corpus build/asan/bin/optimize-egraph
+	ls build/corpus | xargs -P $(JOBS) -I @ build/asan/fuzz/fuzz_@ build/corpus/@ \
+	  -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -artifact_prefix=build/@-
 
 lint: check-configure ## Run clang-format, ruff, mypy and clang-tidy
 	@$(INSTALL_PACKAGES) lint
@@ -46,6 +71,11 @@ check-configure: $(VENV)/requirements.txt
 
 check-build: check-configure
 	cmake --build $(CHECK) -j $(JOBS)
+
+asan-build:
+	@$(INSTALL_PACKAGES) build sanitize
+	cmake --preset asan --log-level=WARNING
+	cmake --build build/asan -j $(JOBS)
 
 # The copy records what has been installed.
 $(VENV)/requirements.txt: requirements.txt

@@ -7,9 +7,9 @@ declare -A packages=(
            libonnx-dev libprotobuf-dev protobuf-compiler libtomlplusplus-dev libzip-dev
            nlohmann-json3-dev"
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3-dev python3-venv git
-          time"
+          clang-19 chromium fonts-dejavu-core graphviz time"
   [lint]="clang-19 clang-format-19 clang-tidy-19 git"
-  [sanitize]="clang-19 libclang-rt-19-dev libgtest-dev libgmock-dev"
+  [sanitize]="clang-19 libclang-rt-19-dev llvm-19 libgtest-dev libgmock-dev"
 )
 
 if ! command -v dpkg-query >/dev/null; then

@@ -1,0 +1,122 @@
+// The command line of optimize-egraph. docs/cli.md is its manual.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <new>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "cli/optimize_command.h"
+#include "cli/terminal.h"
+
+namespace tautomer::cli {
+namespace {
+
+constexpr char kExamples[] = R"(Examples:
+  optimize-egraph model.pt2 -o out.pt2 --backend xnnpack --verify
+  optimize-egraph model.onnx -o out.onnx --backend my.toml --report report.json
+  optimize-egraph model.pt2 --explain             print what would be gained, and why
+  optimize-egraph model.pt2 --html report.html    show both graphs side by side
+  optimize-egraph model.pt2 -o - --no-optimize    print the graph as text
+
+Exit status: 0 done, 1 failed, 2 bad command line, 3 --verify found a difference.)";
+
+std::string CheckSeconds(const std::string& text) {
+  double seconds = 0;
+  const bool valid = absl::SimpleAtod(text, &seconds) && seconds >= 0;
+  return valid ? "" : "needs a number of seconds, 0 or more, got " + text;
+}
+
+std::string CheckFileName(const std::string& text) {
+  return text.empty() ? "needs a file name" : "";
+}
+
+void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
+  Options& options = flags.options;
+  app.add_option("input", flags.input, "The model: a .pt2, .onnx or .tg file")->type_name("FILE");
+  const auto add_file = [&](const char* name, std::string& path, const char* help) {
+    return app.add_option(name, path, help)->type_name("FILE")->check(CheckFileName);
+  };
+  add_file("-o,--output", flags.output,
+           "Write the result, in the input's format or as .tg; - prints .tg");
+  CLI::Option* optimizing[] = {
+      app.add_option("-b,--backend", flags.backend, "A built-in profile or a .toml file")
+          ->type_name("NAME")
+          ->capture_default_str(),
+      app.add_flag("--explain", flags.explain,
+                   "Say what removed each overhead node, or what holds it in place"),
+      add_file("--report", flags.report, "Write a JSON report; - prints it"),
+      add_file("--html", flags.html, "Write a page with the costs, the reasons and both graphs"),
+      add_file("--dot-egraph", flags.dot_egraph, "Write the e-graph for Graphviz"),
+      app.add_flag("--verify", flags.verify,
+                   "Run both graphs on seeded inputs, and write nothing if they differ"),
+      app.add_flag("--allow-lossy", options.allow_lossy,
+                   "Also apply rewrites that change the results slightly"),
+      app.add_option_function<double>(
+             "--time-limit", [&](double seconds) { options.time_limit = absl::Seconds(seconds); },
+             "Stop searching after this long, and keep the best graph so far")
+          ->type_name("SECONDS")
+          ->check(CheckSeconds),
+      app.add_option("--max-layouts", options.max_layouts, "Layouts to explore per value and round")
+          ->type_name("N")
+          ->capture_default_str()
+          ->check(CLI::Range(1, 1 << 20).description("")),
+      app.add_option("--max-enodes", options.max_enodes,
+                     "The size at which an e-graph stops growing")
+          ->type_name("N")
+          ->capture_default_str()
+          ->check(CLI::Range(1, 1 << 30).description("")),
+  };
+  add_file("--dot", flags.dot, "Write the resulting graph for Graphviz");
+  CLI::Option* convert = app.add_flag("--no-optimize", flags.convert_only, "Only read and write");
+  for (CLI::Option* option : optimizing) convert->excludes(option);
+  app.add_flag("-q,--quiet", flags.quiet, "Print only errors and warnings");
+}
+
+ExitCode ListBackends() {
+  for (const std::string& name : Profile::BuiltInNames()) {
+    const absl::StatusOr<Profile> profile = Profile::Load(name);
+    if (!profile.ok()) return Fail(profile.status().message());
+    std::cout << absl::StrFormat("%-12s %s\n", name, profile->description());
+  }
+  return ExitCode::kDone;
+}
+
+ExitCode Main(int argc, char** argv) {
+  CLI::App app("Rewrites a tensor graph into the cheapest equivalent one for a back end.",
+               "optimize-egraph");
+  app.footer(kExamples);
+  OptimizeFlags flags;
+  AddOptimizeFlags(app, flags);
+  bool list = false;
+  app.add_flag("--list-backends", list, "List the built-in profiles and exit");
+  app.set_version_flag("--version", "optimize-egraph " TAUTOMER_VERSION);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitCode::kDone;
+  } catch (const CLI::ParseError& error) {
+    return Fail(std::string(error.what()) + "; see --help", ExitCode::kUsage);
+  }
+  if (list) return ListBackends();
+  if (flags.input.empty()) return Fail("no input file; see --help", ExitCode::kUsage);
+  return RunOptimizeCommand(flags);
+}
+
+}  // namespace
+}  // namespace tautomer::cli
+
+int main(int argc, char** argv) {
+  namespace cli = tautomer::cli;
+  // A limit on file size then fails the write, which cleans up, and does not kill the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  cli::ExitCode code = cli::ExitCode::kFailed;
+  try {
+    code = cli::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    cli::Fail("out of memory");
+  }
+  if (!std::cout.flush()) code = cli::Fail("cannot write to standard output");
+  return static_cast<int>(code);
+}

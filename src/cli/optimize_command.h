@@ -1,0 +1,31 @@
+// The main job of optimize-egraph: read, optimize, verify, write.
+#pragma once
+
+#include <string>
+
+#include "cli/terminal.h"
+#include "tautomer/optimize.h"
+
+namespace tautomer::cli {
+
+struct OptimizeFlags {
+  std::string input;
+  // Each is empty for no file, or "-" for standard output.
+  std::string output;
+  std::string report;
+  std::string html;
+  std::string dot;
+  std::string dot_egraph;
+
+  std::string backend = "portable";
+  // Apart from the profile, which `backend` names.
+  Options options;
+  bool verify = false;
+  bool explain = false;
+  bool convert_only = false;
+  bool quiet = false;
+};
+
+ExitCode RunOptimizeCommand(const OptimizeFlags& flags);
+
+}  // namespace tautomer::cli

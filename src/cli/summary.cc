@@ -1,0 +1,118 @@
+#include "cli/summary.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "formats/report/display.h"
+
+namespace tautomer::cli {
+namespace {
+
+using internal::Abbreviated;
+using internal::Printable;
+
+// Longer lists are cut short; the JSON report has them in full.
+constexpr size_t kMaxListed = 5;
+
+struct BeforeAndAfter {
+  OperatorTotals before;
+  OperatorTotals after;
+};
+
+void Accumulate(OperatorTotals& sum, const OperatorTotals& totals) {
+  sum.count += totals.count;
+  sum.cost += totals.cost;
+  sum.overhead_bytes += totals.overhead_bytes;
+}
+
+std::string TableRow(int name_width, const std::string& name, const BeforeAndAfter& row) {
+  return absl::StrFormat("%-*s %7d %7d   %7s %7s   %7s %7s\n", name_width, name, row.before.count,
+                         row.after.count,
+                         Abbreviated(static_cast<double>(row.before.overhead_bytes)),
+                         Abbreviated(static_cast<double>(row.after.overhead_bytes)),
+                         Abbreviated(row.before.cost), Abbreviated(row.after.cost));
+}
+
+std::string OperatorTable(const Report& report) {
+  std::map<std::string, BeforeAndAfter> rows;
+  for (const auto& [op, totals] : report.before) rows[Printable(op)].before = totals;
+  for (const auto& [op, totals] : report.after) rows[Printable(op)].after = totals;
+  BeforeAndAfter total;
+  for (const auto& [op, row] : rows) {
+    Accumulate(total.before, row.before);
+    Accumulate(total.after, row.after);
+  }
+  total.before.cost = report.cost_before;
+  total.after.cost = report.cost_after;
+  std::erase_if(rows, [](const auto& entry) {
+    const auto& [before, after] = entry.second;
+    return before.count == after.count && before.overhead_bytes == 0 && after.overhead_bytes == 0;
+  });
+  constexpr absl::string_view kTotal = "whole graph";
+  int width = kTotal.size();
+  for (const auto& [op, row] : rows) width = std::max<int>(width, op.size());
+  std::string table = absl::StrFormat("%-*s %15s   %15s   %15s\n%-*s", width, "", "nodes",
+                                      "overhead bytes", "cost", width, "operator");
+  table += "  before   after    before   after    before   after\n";
+  for (const auto& [op, row] : rows) table += TableRow(width, op, row);
+  return table + TableRow(width, std::string(kTotal), total);
+}
+
+std::string Outcome(const Report& report) {
+  const double gain = report.cost_before - report.cost_after;
+  const std::string change = gain == 0 || report.cost_before == 0
+                                 ? absl::StrCat("is ", Abbreviated(report.cost_after))
+                                 : absl::StrFormat("%s by %.3g%%", gain > 0 ? "fell" : "rose",
+                                                   100 * std::abs(gain) / report.cost_before);
+  std::string line = absl::StrFormat(
+      "The cost on %s %s in %.2f s, %s", Printable(report.backend), change, report.seconds,
+      report.proven_optimal ? "proven optimal" : "not proven optimal");
+  if (report.stop_reason != "saturated") {
+    absl::StrAppend(&line, "; the search hit its ",
+                    absl::StrReplaceAll(report.stop_reason, {{"_", " "}}));
+  }
+  if (report.layout_cap_hit) line += "; some value had more layouts than --max-layouts";
+  return line + ".\n";
+}
+
+std::string ListOf(absl::string_view label, const auto& items, const auto& describe) {
+  std::string text;
+  for (size_t i = 0; i < std::min(items.size(), kMaxListed); ++i) {
+    absl::StrAppend(&text, label, ": ", Printable(describe(items[i])), "\n");
+  }
+  if (items.size() <= kMaxListed) return text;
+  return absl::StrCat(text, label, ": ", items.size() - kMaxListed, " more; see --report\n");
+}
+
+}  // namespace
+
+std::string Summarize(const Report& report) {
+  const auto unsupported = [](const UnsupportedNode& node) {
+    return absl::StrCat("`", node.name, "` (", node.op, "): ", node.reason);
+  };
+  const auto lossy = [](const LossyRewrite& rewrite) {
+    return absl::StrCat(rewrite.rule, " at `", rewrite.node, "`: ", rewrite.error_bound);
+  };
+  return absl::StrCat(OperatorTable(report), "\n", Outcome(report),
+                      ListOf("Unsupported", report.unsupported, unsupported),
+                      ListOf("Lossy", report.lossy, lossy));
+}
+
+std::string Summarize(const Verification& verification) {
+  const std::string sets =
+      absl::StrCat(verification.trials, verification.trials == 1 ? " set" : " sets", " of inputs");
+  std::string text = "Not verified.\n";
+  if (verification.identical()) {
+    text = absl::StrCat("Verified: the same bits on ", sets, ".\n");
+  } else if (verification.trials > 0) {
+    text =
+        absl::StrFormat("Verified: the largest error on %s is %g.\n", sets, verification.max_error);
+  }
+  return text + ListOf("Not checked", verification.unchecked, std::identity());
+}
+
+}  // namespace tautomer::cli
