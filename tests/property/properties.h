@@ -1,0 +1,23 @@
+// What must hold of every call of Optimize.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tautomer/graph.h"
+#include "tautomer/profile.h"
+
+namespace tautomer::testing {
+
+struct Verdict {
+  // The property that does not hold, or empty.
+  std::string broken;
+  std::string details;
+  // For statistics: "improved", "compared", and the name of each rule that fired.
+  std::vector<std::string> events;
+};
+
+// Runs in a child process, so that a crash or a hang is a verdict like any other.
+Verdict CheckProperties(const Graph& graph, const Profile& profile);
+
+}  // namespace tautomer::testing
