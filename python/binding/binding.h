@@ -4,7 +4,9 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <memory>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -14,6 +16,8 @@
 namespace tautomer::python {
 
 namespace nb = nanobind;
+
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 // Reaches Python as `tautomer.Error`.
 class Error : public std::runtime_error {
@@ -36,10 +40,13 @@ using Buffer = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
 // Shares the buffer's memory.
 absl::StatusOr<Tensor> BorrowTensor(Type type, Buffer buffer);
-nb::bytearray LoadBytes(const TensorLoader& loader);
+// A copy of the elements of the constant `name`.
+nb::bytearray LoadBytes(const std::string& name, const std::shared_ptr<const TensorLoader>& data);
 
+void BindAten(nb::module_& module);
 void BindGraph(nb::module_& module);
 void BindInterpreter(nb::module_& module);
 void BindOnnx(nb::module_& module);
+void BindOptimize(nb::module_& module);
 
 }  // namespace tautomer::python

@@ -1,37 +1,27 @@
 // tautomer::Graph with static shapes, for integrations whose graph is not an FX graph.
 #include "tautomer/graph.h"
 
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "attributes.h"
 #include "binding.h"
 #include "ir/status.h"
+#include "tautomer/text.h"
 
 namespace tautomer::python {
 namespace {
 
 using internal::Invalid;
 using nb::literals::operator""_a;
-using AttributeMap = std::map<std::string, Attribute>;
 using Indices = std::vector<uint32_t>;
-
-Attributes FromMap(const AttributeMap& map) {
-  Attributes attributes;
-  for (const auto& [name, value] : map) attributes.Set(name, value);
-  return attributes;
-}
-
-AttributeMap ToMap(const Attributes& attributes) { return {attributes.begin(), attributes.end()}; }
 
 Indices ToIndices(absl::Span<const ValueId> ids) {
   Indices indices;
@@ -60,15 +50,14 @@ Ints StaticShape(const Type& type) {
 }
 
 Indices AddNode(Graph& graph, std::string op, const Indices& operands,
-                const std::vector<std::pair<std::string, Type>>& results,
-                const AttributeMap& attributes, bool effect, int64_t origin, std::string spelling,
-                const AttributeMap& notes) {
+                const std::vector<std::pair<std::string, Type>>& results, Attributes attributes,
+                bool effect, int64_t origin, std::string spelling, Attributes notes) {
   Node node{.op = std::move(op),
-            .attributes = FromMap(attributes),
+            .attributes = std::move(attributes),
             .effect = effect,
             .origin = origin,
             .spelling = std::move(spelling),
-            .notes = FromMap(notes)};
+            .notes = std::move(notes)};
   for (uint32_t operand : operands) node.operands.push_back(ValueId{operand});
   std::vector<Value> values;
   values.reserve(results.size());
@@ -88,20 +77,17 @@ void BindParts(nb::module_& module) {
       .def_ro("type", &Value::type)
       .def_ro("producer", &Value::producer)
       .def_prop_ro("is_constant", [](const Value& value) { return value.data != nullptr; })
-      .def("data", [](const Value& value) {
-        if (!value.data) throw Error(Invalid("'", value.name, "' is not a constant"));
-        return LoadBytes(*value.data);
-      });
+      .def("data", [](const Value& value) { return LoadBytes(value.name, value.data); });
 
   nb::class_<Node>(module, "Node")
       .def_ro("op", &Node::op)
       .def_prop_ro("operands", [](const Node& node) { return ToIndices(node.operands); })
       .def_prop_ro("results", [](const Node& node) { return ToIndices(node.results); })
-      .def_prop_ro("attributes", [](const Node& node) { return ToMap(node.attributes); })
+      .def_ro("attributes", &Node::attributes)
       .def_ro("effect", &Node::effect)
       .def_ro("origin", &Node::origin)
       .def_ro("spelling", &Node::spelling)
-      .def_prop_ro("notes", [](const Node& node) { return ToMap(node.notes); });
+      .def_ro("notes", &Node::notes);
 }
 
 }  // namespace
@@ -111,10 +97,11 @@ absl::StatusOr<Tensor> BorrowTensor(Type type, Buffer buffer) {
   return Tensor::Borrow(std::move(type), bytes, std::make_shared<Buffer>(std::move(buffer)));
 }
 
-nb::bytearray LoadBytes(const TensorLoader& loader) {
+nb::bytearray LoadBytes(const std::string& name, const std::shared_ptr<const TensorLoader>& data) {
+  if (!data) throw Error(Invalid("'", name, "' is not a constant"));
   const Tensor tensor = [&] {
     const nb::gil_scoped_release unlocked;
-    return Unwrap(loader());
+    return Unwrap((*data)());
   }();
   return nb::bytearray(tensor.bytes().data(), tensor.bytes().size());
 }
@@ -123,6 +110,10 @@ void BindGraph(nb::module_& module) {
   BindParts(module);
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
+      .def_static(
+          "parse", [](const std::string& text) { return Unwrap(ParseGraph(text)); }, "text"_a)
+      .def(
+          "__str__", [](const Graph& graph) { return Unwrap(PrintGraph(graph)); }, WithoutGil())
       .def_prop_rw(
           "inside_backend",
           [](const Graph& graph) { return graph.stage() == Stage::kInsideBackend; },
@@ -143,9 +134,9 @@ void BindGraph(nb::module_& module) {
             return Index(Unwrap(graph.AddConstant(std::move(name), *std::move(tensor))));
           },
           "name"_a, "type"_a, "data"_a)
-      .def("add_node", &AddNode, "op"_a, "operands"_a, "results"_a, "attributes"_a = AttributeMap(),
+      .def("add_node", &AddNode, "op"_a, "operands"_a, "results"_a, "attributes"_a = Attributes(),
            nb::kw_only(), "effect"_a = false, "origin"_a = -1, "spelling"_a = "",
-           "notes"_a = AttributeMap())
+           "notes"_a = Attributes())
       .def(
           "add_output",
           [](Graph& graph, uint32_t value) { Check(graph.AddOutput(ValueId{value})); }, "value"_a)

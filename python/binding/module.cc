@@ -10,4 +10,6 @@ NB_MODULE(_core, module) {
   python::BindGraph(module);
   python::BindInterpreter(module);
   python::BindOnnx(module);
+  python::BindOptimize(module);
+  python::BindAten(module);
 }

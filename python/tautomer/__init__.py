@@ -1,6 +1,32 @@
-"""An equality-saturation optimizer for tensor graphs."""
+"""An equality-saturation optimizer for tensor graphs.
 
-from tautomer._core import VERSION, Error
+result = tautomer.optimize(torch.export.export(model, inputs), backend="xnnpack")
+print(result.report)
+"""
 
-__all__ = ["Error"]
+from tautomer._core import VERSION, Error, backends
+from tautomer._optimize import Result, optimize
+from tautomer._optimizer import Options
+from tautomer._report import (
+    LossyRewrite,
+    OperatorTotals,
+    RemainingNode,
+    RemovedNode,
+    Report,
+    UnsupportedNode,
+)
+
+__all__ = [
+    "Error",
+    "LossyRewrite",
+    "OperatorTotals",
+    "Options",
+    "RemainingNode",
+    "RemovedNode",
+    "Report",
+    "Result",
+    "UnsupportedNode",
+    "backends",
+    "optimize",
+]
 __version__ = VERSION

@@ -1,6 +1,7 @@
 """The C++ library. Internal; the names mean what they do in `include/tautomer`."""
 
-from collections.abc import Mapping, Sequence
+import enum
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from typing_extensions import Buffer
@@ -57,6 +58,10 @@ class Graph:
 
     inside_backend: bool
 
+    @staticmethod
+    def parse(text: str) -> Graph:
+        """Reads `.tg` text, which `str` gives."""
+
     def add_input(self, name: str, type: Type) -> int: ...
     def add_constant(self, name: str, type: Type, data: Buffer) -> int:
         """Shares the memory of `data`, which must be contiguous."""
@@ -86,3 +91,145 @@ def parse_onnx(model: bytes) -> Graph: ...
 def serialize_onnx(graph: Graph) -> bytes: ...
 def read_onnx(path: str) -> Graph: ...
 def write_onnx(graph: Graph, path: str) -> None: ...
+
+class Options:
+    def __init__(
+        self, backend: str, time_limit: float | None, max_layouts: int | None, allow_lossy: bool
+    ) -> None: ...
+
+def backends() -> list[str]: ...
+def optimize(graph: Graph, options: Options) -> tuple[Graph, str, bytes]:
+    """Returns the optimized graph, the report as JSON, and its explanation as text."""
+
+# The structs of src/formats/aten/program.h. Their fields are read-only, except where noted.
+
+class DType(enum.Enum):
+    """The other members are spelt as in a `.tg` file."""
+
+    unknown = ...
+
+class AtenValueKind(enum.Enum):
+    TENSOR = ...
+    SYM_INT = ...
+    OTHER = ...
+
+class AtenMemoryFormat(enum.Enum):
+    """Spelt as in `torch`."""
+
+    contiguous_format = ...
+    channels_last = ...
+    channels_last_3d = ...
+    preserve_format = ...
+
+class AtenArgumentKind(enum.Enum):
+    NONE = ...
+    BOOL = ...
+    INT = ...
+    FLOAT = ...
+    STRING = ...
+    DTYPE = ...
+    MEMORY_FORMAT = ...
+    VALUE = ...
+    LIST = ...
+    FOREIGN = ...
+
+class AtenEffects(enum.Enum):
+    FROM_TARGET = ...
+    NONE = ...
+    ORDERED = ...
+    MUTATES = ...
+
+class AtenDialect(enum.Enum):
+    ATEN = ...
+    CORE = ...
+    EDGE = ...
+
+class AtenSize:
+    value: int
+    expression: str
+    def __init__(self, value: int, expression: str = "") -> None: ...
+
+class AtenValue:
+    name: str
+    kind: AtenValueKind
+    dtype: DType
+    sizes: list[AtenSize]
+    strides: list[AtenSize]
+    storage_offset: AtenSize
+    encoding: int  # Writable.
+    def __init__(
+        self,
+        name: str,
+        kind: AtenValueKind,
+        dtype: DType = ...,
+        sizes: Sequence[AtenSize] = (),
+        strides: Sequence[AtenSize] = (),
+        storage_offset: AtenSize = ...,
+    ) -> None: ...
+    def has_layout_of(self, other: AtenValue, /) -> bool:
+        """Whether all but the name and the encoding is equal."""
+
+class AtenInput:
+    value: AtenValue
+    origin: int
+    def __init__(
+        self, value: AtenValue, load: Callable[[], object] | None = None, storage: str = ""
+    ) -> None:
+        """`load` gives a constant's elements, contiguous, with the buffer protocol or DLPack."""
+
+    def data(self) -> bytearray: ...
+
+class AtenArgument:
+    kind: AtenArgumentKind
+    integer: int
+    real: float
+    text: str
+    items: list[AtenArgument]
+    def __init__(
+        self,
+        kind: AtenArgumentKind,
+        integer: int = 0,
+        real: float = 0.0,
+        text: str = "",
+        items: Sequence[AtenArgument] = (),
+    ) -> None: ...
+
+class AtenNamedArgument:
+    name: str
+    argument: AtenArgument
+    keyword: bool
+    def __init__(self, name: str, argument: AtenArgument, keyword: bool) -> None: ...
+
+class AtenNode:
+    name: str
+    target: str
+    arguments: list[AtenNamedArgument]
+    results: list[AtenValue]
+    attributes: dict[str, _Attribute]  # Writable, as a whole.
+    notes: dict[str, _Attribute]  # Writable, as a whole.
+    opaque: bool  # Writable.
+    origin: int
+    unchanged: bool
+    def __init__(
+        self,
+        name: str,
+        target: str,
+        arguments: Sequence[AtenNamedArgument],
+        results: Sequence[AtenValue],
+        effects: AtenEffects,
+    ) -> None: ...
+
+class AtenProgram:
+    inputs: list[AtenInput]
+    nodes: list[AtenNode]
+    outputs: list[AtenArgument]
+    def __init__(
+        self,
+        dialect: AtenDialect,
+        inputs: Sequence[AtenInput],
+        nodes: Sequence[AtenNode],
+        outputs: Sequence[AtenArgument],
+    ) -> None: ...
+
+def import_aten(program: AtenProgram, may_write: Callable[[str, DType, bool], bool]) -> Graph: ...
+def export_aten(graph: Graph) -> AtenProgram: ...

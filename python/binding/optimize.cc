@@ -1,0 +1,52 @@
+// Profiles, options and the call of the optimizer.
+#include "tautomer/optimize.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "binding.h"
+#include "tautomer/explain.h"
+#include "tautomer/profile.h"
+#include "tautomer/report_json.h"
+
+namespace tautomer::python {
+namespace {
+
+Options MakeOptions(const std::string& backend, std::optional<double> time_limit,
+                    std::optional<int> max_layouts, bool allow_lossy) {
+  Options options{.profile = Unwrap(Profile::Load(backend)), .allow_lossy = allow_lossy};
+  if (time_limit) options.time_limit = absl::Seconds(*time_limit);
+  if (max_layouts) options.max_layouts = *max_layouts;
+  return options;
+}
+
+}  // namespace
+
+void BindOptimize(nb::module_& module) {
+  using nb::literals::operator""_a;
+  module.def("backends", &Profile::BuiltInNames);
+  nb::class_<Options>(module, "Options")
+      .def(nb::new_(&MakeOptions), "backend"_a, "time_limit"_a.none(), "max_layouts"_a.none(),
+           "allow_lossy"_a);
+  module.def(
+      "optimize",
+      [](const Graph& graph, const Options& options) {
+        Optimized optimized = [&] {
+          const nb::gil_scoped_release unlocked;
+          return Unwrap(Optimize(graph, options));
+        }();
+        // A model's names need not be UTF-8.
+        const std::string text = Explain(optimized.report);
+        return nb::make_tuple(std::move(optimized.graph), ToJson(optimized.report),
+                              nb::bytes(text.data(), text.size()));
+      },
+      "graph"_a, "options"_a);
+}
+
+}  // namespace tautomer::python

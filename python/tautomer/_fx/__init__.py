@@ -1,0 +1,1 @@
+"""The bridge between live FX graphs and the library. Importing it imports PyTorch."""

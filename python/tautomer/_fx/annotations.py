@@ -1,0 +1,65 @@
+"""Node metadata that changes what a node means. Qualcomm's passes keep theirs there."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import torch
+from torch import fx
+
+from tautomer._core import AtenNode
+
+# The quantization parameters of a value that is still written as a float.
+_ENCODING = "quant_attrs"
+# Marks a permute that the back end inserted.
+_INSERTED_PERMUTE = "qnn_permute"
+# These refer to the node's axes or name its users, so neither it nor they may change.
+_BINDING = ("axis_order", "requantize")
+
+KEYS = (_ENCODING, _INSERTED_PERMUTE)
+"""The keys that a rewritten node gets from `restore`, and never from the node that it replaces."""
+
+
+def _binds_users(node: fx.Node) -> bool:
+    if any(key in node.meta for key in _BINDING):
+        return True
+    parameters = node.meta.get(_ENCODING) or {}
+    return any(isinstance(parameter, torch.Tensor) for parameter in parameters.values())
+
+
+class Annotations:
+    """Carries one graph's annotations through the optimizer."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+        self._encodings: list[dict[str, Any]] = []
+
+    def encoding(self, node: fx.Node) -> int:
+        """Returns a number that is equal for values with equal parameters, and 0 for none."""
+        parameters = node.meta.get(_ENCODING)
+        if not parameters:
+            return 0
+        key = frozenset(
+            (name, id(value) if isinstance(value, torch.Tensor) else repr(value))
+            for name, value in parameters.items()
+        )
+        if key not in self._numbers:
+            self._encodings.append(parameters)
+            self._numbers[key] = len(self._encodings)
+        return self._numbers[key]
+
+    @staticmethod
+    def record(node: fx.Node, call: AtenNode) -> None:
+        """Tells the library about `node`'s annotations, other than its encoding."""
+        if _binds_users(node) or any(map(_binds_users, node.all_input_nodes)):
+            call.opaque = True
+        if node.meta.get(_INSERTED_PERMUTE):
+            call.notes = {_INSERTED_PERMUTE: True}
+
+    def restore(self, meta: dict[str, Any], encoding: int, call: AtenNode | None = None) -> None:
+        """Annotates a rewritten node."""
+        if encoding:
+            meta[_ENCODING] = dict(self._encodings[encoding - 1])
+        if call is not None and _INSERTED_PERMUTE in call.notes:
+            meta[_INSERTED_PERMUTE] = True

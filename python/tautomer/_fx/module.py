@@ -1,0 +1,124 @@
+"""Optimizes a `GraphModule`, with the branches and loop bodies in it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import fx
+
+from tautomer import _core, _report
+from tautomer._fx import cadence
+from tautomer._fx.dialects import Dialect, EdgeDialect, is_edge, uses_dim_order
+from tautomer._fx.reader import Reader, attribute
+from tautomer._fx.writer import Writer
+from tautomer._optimizer import Optimizer
+
+# Their graphs mean what they say. Those of autocast, for one, do not.
+_CONTROL_FLOW = {f"higher_order.{name}" for name in ("cond", "map_impl", "scan", "while_loop")}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a program's signature says about its module. Without one, nothing is constant."""
+
+    state: Mapping[str, object] = field(default_factory=dict)
+    variables: frozenset[str] = frozenset()
+    pinned: frozenset[str] = frozenset()
+    """As for `Reader`."""
+    lift_before: str | None = None
+    """As for `Writer`."""
+
+
+@dataclass(frozen=True)
+class Optimized:
+    module: fx.GraphModule
+    """The module that was given, if nothing is gained."""
+    report: _report.Report
+    constants: Mapping[str, torch.Tensor] = field(default_factory=dict)
+    """The data of new placeholders or attributes, by name."""
+
+
+def dialect_of(module: fx.GraphModule, verifier: Any = None) -> Dialect:
+    """Works out the dialect from the program's verifier, or else from the operators."""
+    graphs = [each.graph for each in module.modules() if isinstance(each, fx.GraphModule)]
+    calls = (node for graph in graphs for node in graph.nodes if node.op == "call_function")
+    targets = {node.target for node in calls}
+    name = getattr(verifier, "dialect", None)
+    if name != "EDGE" and not any(map(is_edge, targets)):
+        return Dialect(_core.AtenDialect.CORE if name == "ATEN" else _core.AtenDialect.ATEN)
+    dim_order = getattr(verifier(), "use_dim_order", None) if name == "EDGE" else None
+    edge = EdgeDialect(all(map(uses_dim_order, graphs)) if dim_order is None else dim_order)
+    names = set(map(edge.name, targets))
+    return cadence.CadenceDialect(names) if cadence.has_run(names) else edge
+
+
+def to_graph(read: Reader) -> _core.Graph:
+    graph = _core.import_aten(read.program, read.dialect.may_write)
+    graph.inside_backend = read.dialect.inside_backend
+    return graph
+
+
+def rebuild(module: fx.GraphModule, graph: fx.Graph, new: Mapping[str, object]) -> fx.GraphModule:
+    """Returns a module like `module` with another graph, and with `new` among its attributes."""
+    targets = (str(node.target) for node in graph.nodes if node.op in ("get_attr", "call_module"))
+    graph.set_codegen(copy.copy(module.graph._codegen))
+    rebuilt = fx.GraphModule(
+        {target: new[target] if target in new else attribute(module, target) for target in targets},
+        graph,
+    )
+    rebuilt.training = module.training
+    rebuilt.meta.update(module.meta)
+    return rebuilt
+
+
+def copy_graph(graph: fx.Graph) -> fx.Graph:
+    """Returns new nodes, with the same names, that share the values in their `meta`."""
+    copied = copy.deepcopy(graph)
+    for node, original in zip(copied.nodes, graph.nodes, strict=True):
+        node.name = original.name
+    return copied
+
+
+def _nested(read: Reader) -> list[str]:
+    """Returns the attributes that hold branches and loop bodies."""
+    calls = (call.node for call in read.calls if call.target in _CONTROL_FLOW)
+    operands = (operand for node in calls for operand in node.all_input_nodes)
+    targets = dict.fromkeys(str(node.target) for node in operands if node.op == "get_attr")
+    return [each for each in targets if isinstance(attribute(read.module, each), fx.GraphModule)]
+
+
+def optimize_module(
+    module: fx.GraphModule,
+    optimizer: Optimizer,
+    dialect: Dialect | None = None,
+    inputs: Inputs | None = None,
+) -> Optimized:
+    """Optimizes `module`, which is not modified."""
+    dialect, inputs = dialect or dialect_of(module), inputs or Inputs()
+    read = Reader(module, dialect, inputs.state, inputs.variables, inputs.pinned)
+    graph, report = optimizer(to_graph(read))
+    changed = _report.changed(report)
+
+    bodies = {}
+    for target in _nested(read):
+        original = attribute(module, target)
+        try:
+            body = optimize_module(original, optimizer, dialect)
+        except _core.Error as error:
+            raise _core.Error(f"{target}: {error}") from None
+        if not body.constants:  # A nested graph may not hold any.
+            report = _report.combine(report, body.report)
+            if body.module is not original:
+                bodies[target] = body.module
+
+    if changed:
+        written = Writer(read, _core.export_aten(graph), inputs.lift_before)
+        rebuilt = rebuild(module, written.graph, {**bodies, **written.constants})
+        return Optimized(rebuilt, report, written.constants)
+    return Optimized(
+        rebuild(module, copy_graph(module.graph), bodies) if bodies else module, report
+    )

@@ -1,0 +1,171 @@
+"""What an optimization did."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+_Record = TypeVar("_Record")
+_Sized = TypeVar("_Sized", "RemovedNode", "RemainingNode")
+
+
+@dataclass(frozen=True)
+class OperatorTotals:
+    """The nodes of one operator in a graph."""
+
+    count: int
+    cost: float
+    overhead_bytes: int
+    """The bytes that they write, if they only move or convert data that is not constant."""
+
+
+@dataclass(frozen=True)
+class UnsupportedNode:
+    """A node that the back end has no kernel for as it stands."""
+
+    name: str
+    op: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class LossyRewrite:
+    """A rewrite that may have changed the results. Applied only with `allow_lossy`."""
+
+    rule: str
+    node: str
+    error_bound: str
+
+
+@dataclass(frozen=True)
+class RemovedNode:
+    """A node of the input that only moved or converted data, and that the result does without."""
+
+    name: str
+    op: str
+    bytes: int
+    rules: Sequence[str]
+    """The rules that made it unnecessary."""
+
+
+@dataclass(frozen=True)
+class RemainingNode:
+    """A node of the result that only moves or converts data, or one that the back end will add."""
+
+    name: str
+    op: str
+    bytes: int
+    cause: str
+    """What holds it there: `"kernel_layout"`, `"kernel_type"`, `"opaque"`, `"graph_input"`,
+    `"graph_output"`, `"lossy"`, `"limit"`, or `"needed"` where the model itself asks for it."""
+    reason: str
+    """The same in words, with the names of the nodes that hold it."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """The same figures as in `optimize-egraph --report`."""
+
+    backend: str
+    cost_before: float
+    """In the profile's unit, which is nanoseconds for the built-in ones."""
+    cost_after: float
+    proven_optimal: bool
+    """No program in the e-graph is cheaper under this profile."""
+    stop_reason: str
+    """`"saturated"`, `"node_limit"`, `"iteration_limit"` or `"time_limit"`."""
+    layout_cap_hit: bool
+    seconds: float
+    rounds: int
+    enodes: int
+    eclasses: int
+    before: Mapping[str, OperatorTotals]
+    after: Mapping[str, OperatorTotals]
+    rules: Mapping[str, int]
+    """How many equalities each rule added."""
+    unsupported: Sequence[UnsupportedNode]
+    lossy: Sequence[LossyRewrite]
+    removed: Sequence[RemovedNode]
+    """Largest first."""
+    remaining: Sequence[RemainingNode]
+    """Largest first."""
+    explanation: str = dataclasses.field(repr=False)
+    """`removed` and `remaining` for people to read, as `optimize-egraph --explain` prints them."""
+
+    def __str__(self) -> str:
+        before, after = (
+            sum(totals.overhead_bytes for totals in side.values())
+            for side in (self.before, self.after)
+        )
+        proof = "proven optimal" if self.proven_optimal else "not proven optimal"
+        return (
+            f"{self.backend}: cost {self.cost_before:,.0f} -> {self.cost_after:,.0f}, "
+            f"overhead bytes {before:,} -> {after:,} ({proof}, {self.seconds:.2f} s)"
+        )
+
+
+def _record(kind: type[_Record], fields: Mapping[str, Any]) -> _Record:
+    return kind(**{name: fields[name] for name in kind.__annotations__})
+
+
+def from_json(text: str, explanation: str) -> Report:
+    fields = json.loads(text) | {"explanation": explanation}
+    for side in ("before", "after"):
+        fields[side] = {op: _record(OperatorTotals, each) for op, each in fields[side].items()}
+    for key, kind in (
+        ("unsupported", UnsupportedNode),
+        ("lossy", LossyRewrite),
+        ("removed", RemovedNode),
+        ("remaining", RemainingNode),
+    ):
+        fields[key] = tuple(_record(kind, each) for each in fields[key])
+    return _record(Report, fields)
+
+
+def _add_totals(
+    first: Mapping[str, OperatorTotals], second: Mapping[str, OperatorTotals]
+) -> dict[str, OperatorTotals]:
+    sums = {**first, **second}
+    for op in first.keys() & second.keys():
+        a, b = first[op], second[op]
+        sums[op] = OperatorTotals(
+            a.count + b.count, a.cost + b.cost, a.overhead_bytes + b.overhead_bytes
+        )
+    return sums
+
+
+def _largest_first(*nodes: _Sized) -> tuple[_Sized, ...]:
+    return tuple(sorted(nodes, key=lambda node: -node.bytes))
+
+
+def combine(first: Report, second: Report) -> Report:
+    """Returns the report on two graphs together."""
+    rules = {**first.rules, **second.rules}
+    return dataclasses.replace(
+        first,
+        cost_before=first.cost_before + second.cost_before,
+        cost_after=first.cost_after + second.cost_after,
+        proven_optimal=first.proven_optimal and second.proven_optimal,
+        stop_reason=second.stop_reason if first.stop_reason == "saturated" else first.stop_reason,
+        layout_cap_hit=first.layout_cap_hit or second.layout_cap_hit,
+        seconds=first.seconds + second.seconds,
+        rounds=max(first.rounds, second.rounds),
+        enodes=max(first.enodes, second.enodes),
+        eclasses=max(first.eclasses, second.eclasses),
+        before=_add_totals(first.before, second.before),
+        after=_add_totals(first.after, second.after),
+        rules={rule: first.rules.get(rule, 0) + second.rules.get(rule, 0) for rule in rules},
+        unsupported=(*first.unsupported, *second.unsupported),
+        lossy=(*first.lossy, *second.lossy),
+        removed=_largest_first(*first.removed, *second.removed),
+        remaining=_largest_first(*first.remaining, *second.remaining),
+        explanation=f"{first.explanation}\n{second.explanation}",
+    )
+
+
+def changed(report: Report) -> bool:
+    """Whether the optimizer returned another graph than it was given."""
+    return report.cost_after != report.cost_before or report.after != report.before

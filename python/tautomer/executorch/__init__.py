@@ -1,0 +1,6 @@
+"""Tautomer in ExecuTorch's lowering pipelines. Needs the `executorch` extra."""
+
+from tautomer.executorch._lower import to_edge_transform_and_lower
+from tautomer.executorch._pass import EGraphPass
+
+__all__ = ["EGraphPass", "to_edge_transform_and_lower"]

@@ -1,0 +1,40 @@
+"""How a back end takes part in `to_edge_transform_and_lower`."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+
+from executorch.exir.backend.partitioner import Partitioner
+from executorch.exir.pass_manager import PassType
+
+from tautomer._optimizer import Backend, Options
+from tautomer._report import Report
+from tautomer.executorch._pass import EGraphPass
+
+
+@dataclass(frozen=True)
+class Integration:
+    """The part of one back end in one lowering. This base class changes nothing."""
+
+    options: Options
+    shares_buffers: bool
+    reports: list[Report]
+    """Receives a report on every graph that is optimized."""
+
+    def make_pass(self, backend: Backend) -> EGraphPass:
+        result = EGraphPass(backend, shares_buffers=self.shares_buffers, **self.options)
+        result.reports = self.reports
+        return result
+
+    def passes(self) -> list[PassType]:
+        """Run after the caller's, before partitioning, on methods that have no other back end."""
+        return []
+
+    def partitioner(self, given: Partitioner) -> Partitioner:
+        """Returns the partitioner to use in place of the caller's."""
+        return given
+
+    def lowering(self) -> contextlib.AbstractContextManager[object]:
+        """Is entered for the whole of the lowering."""
+        return contextlib.nullcontext()

@@ -1,0 +1,113 @@
+"""ExecuTorch's `to_edge_transform_and_lower`, with the optimizer in the right places."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from executorch import exir
+from executorch.exir.backend.partitioner import Partitioner
+from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
+from executorch.exir.pass_manager import ExportedProgramPassManager, PassManager, PassType
+from torch.export import ExportedProgram
+
+from tautomer._optimizer import Options
+from tautomer._report import Report
+from tautomer.executorch._integration import Integration
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+TransformPasses: TypeAlias = (
+    Sequence[PassType] | dict[str, Sequence[PassType]] | PassManager | ExportedProgramPassManager
+)
+
+# By back-end id: the module and the name of its `Integration`. Each is imported only when its
+# partitioner is given, because importing a back end may need its SDK.
+_INTEGRATIONS: dict[str, tuple[str, str]] = {}
+
+
+class _Managed(ExportedProgramPassBase):  # type: ignore[misc]
+    """A pass manager as one pass in a list."""
+
+    def __init__(self, manager: ExportedProgramPassManager) -> None:
+        self._manager = manager
+
+    def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
+        return self._manager(exported_program)
+
+
+def _passes_of(given: TransformPasses | None, method: str) -> list[PassType]:
+    if isinstance(given, Mapping):
+        return list(given.get(method, ()))
+    if isinstance(given, ExportedProgramPassManager):
+        return [_Managed(given)]
+    return [given] if isinstance(given, PassManager) else list(given or ())
+
+
+def _backend_id(partitioner: Partitioner) -> str:
+    spec = getattr(partitioner, "delegation_spec", None)
+    return getattr(spec, "backend_id", "")
+
+
+def to_edge_transform_and_lower(
+    programs: ExportedProgram | dict[str, ExportedProgram],
+    transform_passes: TransformPasses | None = None,
+    partitioner: list[Partitioner] | dict[str, list[Partitioner]] | None = None,
+    constant_methods: dict[str, Any] | None = None,
+    compile_config: exir.EdgeCompileConfig | None = None,
+    generate_etrecord: bool = False,
+    *,
+    reports: list[Report] | None = None,
+    **options: Unpack[Options],
+) -> exir.EdgeProgramManager:
+    """Takes the arguments of `executorch.exir.to_edge_transform_and_lower`, and stands in for it.
+
+    A method with no partitioner is optimized for the portable kernels. One for a back end that
+    Tautomer knows is optimized for it, after `transform_passes`. Any other partitioner sees the
+    graph that it would see without Tautomer, and what it leaves is then optimized.
+
+    Args:
+        reports: Receives a report on every graph that is optimized.
+        **options: See `tautomer.Options`.
+    """
+    methods = programs if isinstance(programs, dict) else {"forward": programs}
+    if not isinstance(partitioner, dict):
+        partitioner = dict.fromkeys(methods, partitioner or [])
+    settings = (options, len(methods) > 1, [] if reports is None else reports)
+    stock = Integration(*settings)
+    portable = stock.make_pass("portable")  # Also checks the options before anything slow happens.
+
+    ids = {name: {_backend_id(each) for each in partitioner.get(name, [])} for name in methods}
+    integrations: dict[str, Integration] = {
+        backend: getattr(importlib.import_module(module), name)(*settings)
+        for backend, (module, name) in _INTEGRATIONS.items()
+        if any(backend in used for used in ids.values())
+    }
+    before = {name: _passes_of(transform_passes, name) for name in methods}
+    after: dict[str, list[PassType]] = {name: [] for name in methods}
+    for name, used in ids.items():
+        if not used:
+            before[name].append(portable)
+        elif len(used) == 1 and used <= integrations.keys():
+            before[name] += integrations[next(iter(used))].passes()
+        else:
+            after[name].append(portable)
+
+    def replacement(given: Partitioner) -> Partitioner:
+        return integrations.get(_backend_id(given), stock).partitioner(given)
+
+    with contextlib.ExitStack() as stack:
+        for integration in integrations.values():
+            stack.enter_context(integration.lowering())
+        lowered = exir.to_edge_transform_and_lower(
+            methods,
+            before if any(before.values()) else None,
+            {name: list(map(replacement, given)) for name, given in partitioner.items()},
+            constant_methods,
+            compile_config,
+            generate_etrecord,
+        )
+    return lowered.transform(after) if any(after.values()) else lowered

@@ -1,0 +1,69 @@
+"""The optimizer as a pass."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, overload
+
+from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
+from torch import fx
+from torch.export import ExportedProgram
+from torch.fx.passes.infra.pass_base import PassResult
+
+from tautomer._fx.module import optimize_module
+from tautomer._fx.program import optimize_program
+from tautomer._optimizer import Backend, Optimizer, Options
+from tautomer._report import Report
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
+    """Optimizes for one back end, wherever ExecuTorch takes a pass.
+
+        edge = edge.transform([EGraphPass("cadence")])
+
+    A pass manager that hands over a bare `GraphModule` does not say which inputs are weights, so
+    none is folded there.
+
+    Attributes:
+        reports: One for each graph that the pass has seen, in order.
+    """
+
+    def __init__(
+        self,
+        backend: Backend = "portable",
+        *,
+        shares_buffers: bool = True,
+        **options: Unpack[Options],
+    ) -> None:
+        """Loads the profile.
+
+        Args:
+            backend: One of `tautomer.backends()`, or the path of a profile.
+            shares_buffers: Whether another method may write to a buffer that this one only reads.
+                A pass sees one method at a time, so by default it folds no buffer of the model's.
+            **options: See `tautomer.Options`.
+        """
+        super().__init__()
+        self._optimizer = Optimizer(backend, options)
+        self._shares_buffers = shares_buffers
+        self.reports: list[Report] = []
+
+    @overload
+    def __call__(self, target: ExportedProgram) -> ExportedProgramPassResult: ...
+    @overload
+    def __call__(self, target: fx.GraphModule) -> PassResult: ...
+    def __call__(
+        self, target: ExportedProgram | fx.GraphModule
+    ) -> ExportedProgramPassResult | PassResult:
+        if not isinstance(target, fx.GraphModule):
+            return super().__call__(target)
+        optimized = optimize_module(target, self._optimizer)
+        self.reports.append(optimized.report)
+        return PassResult(optimized.module, optimized.module is not target)
+
+    def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
+        program, report = optimize_program(exported_program, self._optimizer, self._shares_buffers)
+        self.reports.append(report)
+        return ExportedProgramPassResult(program, program is not exported_program)
