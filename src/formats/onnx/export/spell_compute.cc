@@ -195,7 +195,8 @@ absl::Status SpellMatmul(Speller& s) {
   const bool flags = s.op() == "matmul";
   const bool transpose_a = flags && s.attributes().GetBool("transpose_a");
   const bool transpose_b = flags ? s.attributes().GetBool("transpose_b") : s.op() == "linear";
-  const bool needs_gemm = transpose_a || transpose_b || s.Has(2) || s.Prefers("Gemm");
+  const bool needs_gemm =
+      transpose_a || transpose_b || s.Prefers("Gemm") || (s.Has(2) && !s.Prefers("MatMul"));
   const bool integers = !IsFloat(s.dtype()) && !s.Prefers("Gemm");
   if (needs_gemm && !integers && s.rank() == 2 && s.rank(1) == 2) {
     Attributes attributes;
@@ -206,7 +207,11 @@ absl::Status SpellMatmul(Speller& s) {
   }
   const Speller::Input product =
       s.Add("MatMul", {Transposed(s, 0, transpose_a), Transposed(s, 1, transpose_b)});
-  if (s.Has(2)) s.Add("Add", {product, s.Operand(2)});
+  if (!s.Has(2)) return absl::OkStatus();
+  // Runtimes fuse a bias only if it is a vector.
+  const Dim count = Product(s.shape(2));
+  const bool vector = s.rank(2) > 1 && s.shape(2).back() == count;
+  s.Add("Add", {product, vector ? Spelling::Operand{2, Shape{count}} : s.Operand(2)});
   return absl::OkStatus();
 }
 

@@ -42,6 +42,7 @@ std::vector<Idiom> MakeIdioms() {
       add("gelu", attributes, std::string(product) + gate);
     }
   }
+  add("silu", {}, "Mul $0 Sigmoid $0");
   const auto normalized = [](const std::string& x) {
     return "Mul Div " + x + " Sqrt Add ReduceMean Pow " + x + " 2 eps $1";
   };
@@ -154,6 +155,28 @@ std::optional<Node> JoinIdiom(const Draft& draft, const Idiom& idiom, const Node
   return joined;
 }
 
+// MatMul by a weight, then Add of a vector. It needs no formula: every product with a bias that is
+// no Gemm is spelt so.
+std::optional<Node> JoinBias(const Draft& draft, const Node& add, const std::vector<int>& reads) {
+  if (add.spelling != "Add" || add.operands.size() != 2) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Node* product = draft.producer(add.operands[side]);
+    const Fact& bias = draft[add.operands[1 - side]];
+    if (product == nullptr || product->op != "matmul" || product->spelling != "MatMul" ||
+        product->operands.size() != 2 || reads[Index(product->results[0])] != 1 ||
+        bias.data == nullptr || !IsFloat(bias.dtype)) {
+      continue;
+    }
+    const Shape& weight = *draft[product->operands[1]].shape;
+    if (weight.size() != 2 || *bias.shape != Shape{weight[1]}) continue;
+    Node joined = *product;
+    joined.operands.push_back(add.operands[1 - side]);
+    joined.results = add.results;
+    return joined;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void JoinIdioms(Draft& draft, absl::Span<const ValueId> outputs) {
@@ -173,6 +196,7 @@ void JoinIdioms(Draft& draft, absl::Span<const ValueId> outputs) {
       step = *std::move(joined);
       break;
     }
+    if (std::optional<Node> joined = JoinBias(draft, step, reads)) step = *std::move(joined);
   }
 }
 

@@ -1,0 +1,70 @@
+"""Runs, optimizes and times ONNX models in ONNX Runtime's CPU provider, on one thread."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+Feed = Mapping[str, NDArray[Any]]
+
+_LEVELS = onnxruntime.GraphOptimizationLevel
+OFF, BASIC = _LEVELS.ORT_DISABLE_ALL, _LEVELS.ORT_ENABLE_BASIC
+EXTENDED, ALL = _LEVELS.ORT_ENABLE_EXTENDED, _LEVELS.ORT_ENABLE_ALL
+
+
+def session(model: onnx.ModelProto | str, level: Any = OFF, save_to: str = "") -> Any:
+    """Loads a model or a file."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = level
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.optimized_model_filepath = save_to
+    source = model if isinstance(model, str) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def run(model: onnx.ModelProto | str, feed: Feed) -> list[Any]:
+    """Returns the outputs with all optimizations off, since some of those change results."""
+    return list(session(model).run(None, feed))
+
+
+def optimized(model: onnx.ModelProto, level: Any) -> onnx.ModelProto:
+    """Returns what ONNX Runtime's own optimizer makes of `model`."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.onnx")
+        session(model, level, save_to=path)
+        return onnx.load(path)
+
+
+def values(model: onnx.ModelProto, names: Sequence[str], feed: Feed) -> list[Any]:
+    """Returns the inner values of those names."""
+    exposed = onnx.ModelProto()
+    exposed.CopyFrom(model)
+    outputs = {output.name for output in model.graph.output}
+    exposed.graph.output.extend(onnx.ValueInfoProto(name=n) for n in names if n not in outputs)
+    return list(session(exposed).run(names, feed)) if names else []
+
+
+def largest_difference(expected: Sequence[Any], actual: Sequence[Any]) -> float:
+    """Returns the largest difference in any output, as a share of that output's largest value."""
+    shares = [0.0]
+    for want, got in zip(expected, actual, strict=True):
+        if (want.dtype, want.shape) != (got.dtype, got.shape):
+            return float("inf")
+        if want.dtype.kind != "f":
+            shares.append(0.0 if np.array_equal(want, got) else float("inf"))
+            continue
+        finite = np.isfinite(want)
+        if not np.array_equal(want[~finite], got[~finite], equal_nan=True):
+            return float("inf")
+        want, got = want[finite].astype(float), got[finite].astype(float)
+        if not np.array_equal(want, got):
+            shares.append(np.abs(want - got).max() / max(np.abs(want).max(), 1e-30))
+    return float(np.nan_to_num(shares, nan=np.inf).max())
