@@ -90,6 +90,8 @@ struct Report {
   std::vector<UnsupportedNode> unsupported;
   std::vector<LossyRewrite> lossy;
 
+  // For each rewritten node that has another name: the node of the input that it descends from.
+  std::map<std::string, std::string> sources;
   // Largest first.
   std::vector<RemovedNode> removed;
   std::vector<RemainingNode> remaining;

@@ -40,9 +40,8 @@ class GraphPricer {
       PriceAlone(index);
     }
     if (model_.before_backend()) InsertConversions();
-    for (const auto* prices : {&price_.nodes, &price_.conversions}) {
-      for (const NodePrice& price : *prices) price_.total += price.cost;
-    }
+    for (const NodePrice& node : price_.nodes) price_.total += node.cost;
+    for (const Conversion& conversion : price_.conversions) price_.total += conversion.cost;
     return std::move(price_);
   }
 
@@ -158,7 +157,7 @@ class GraphPricer {
   void InsertConversions() {
     std::vector<bool> held_last(graph_.values().size());
     std::vector<bool> converted(graph_.values().size());
-    const auto need = [&](ValueId value, bool last) {
+    const auto need = [&](ValueId value, bool last, std::optional<uint32_t> reader) {
       if (held_last[Index(value)] == last || converted[Index(value)] || constant_[Index(value)]) {
         return;
       }
@@ -167,8 +166,12 @@ class GraphPricer {
       if (Count(type) == 0) return;
       const Move move = Move::ToChannelsLast(type.shape);
       if (move.IsIdentity()) return;
-      price_.conversions.push_back({model_.PriceOfMovement((last ? move : move.Inverse()).On(type)),
-                                    ExampleBytes(type, graph_.symbols())});
+      price_.conversions.push_back(
+          {{model_.PriceOfMovement((last ? move : move.Inverse()).On(type)),
+            ExampleBytes(type, graph_.symbols())},
+           value,
+           reader,
+           last});
     };
     for (const Launch& launch : launches_) {
       const Layout layout = launch.kernel == nullptr ? Layout() : launch.kernel->layout;
@@ -180,10 +183,10 @@ class GraphPricer {
       };
       const bool last = layout == Layout::kChannelsLast ||
                         (layout == Layout::kFollows && std::ranges::any_of(launch.operands, leads));
-      for (ValueId operand : launch.operands) need(operand, last);
+      for (ValueId operand : launch.operands) need(operand, last, &launch - launches_.data());
       for (ValueId result : launch.results) held_last[Index(result)] = last;
     }
-    for (ValueId output : graph_.outputs()) need(output, false);
+    for (ValueId output : graph_.outputs()) need(output, false, std::nullopt);
   }
 
   const Graph& graph_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,12 +20,21 @@ struct NodePrice {
   std::string unsupported;
 };
 
+// A change of layout that the back end will insert.
+struct Conversion : NodePrice {
+  ValueId value;
+  // The first node that needs it; none for an output.
+  std::optional<uint32_t> reader;
+  bool to_channels_last;
+};
+// Its operator in reports.
+inline constexpr char kConversionName[] = "(layout conversion)";
+
 struct GraphPrice {
   double total = 0;
   // By node.
   std::vector<NodePrice> nodes;
-  // The layout conversions that the back end will insert.
-  std::vector<NodePrice> conversions;
+  std::vector<Conversion> conversions;
 };
 
 GraphPrice PriceGraph(const Graph& graph, const Backend& backend);

@@ -7,6 +7,8 @@
 #include "absl/time/clock.h"
 #include "cost/price_graph.h"
 #include "ir/status.h"
+#include "optimizer/history.h"
+#include "optimizer/obstacles.h"
 #include "optimizer/optimize_with.h"
 #include "optimizer/totals.h"
 #include "rewrites/round.h"
@@ -43,8 +45,10 @@ class Search {
   Search(const Graph& input, const Options& options, egraph::Extractor extractor)
       : start_(absl::Now()),
         backend_(options.profile.backend()),
+        options_(options),
         input_(input),
         price_(PriceGraph(input, backend_)),
+        history_(input, price_),
         round_options_{backend_,
                        input,
                        price_.total,
@@ -52,7 +56,8 @@ class Search {
                        options.max_enodes,
                        options.max_layouts,
                        options.check_unions,
-                       extractor} {
+                       extractor,
+                       options.keep_egraph} {
     report_.backend = backend_.name;
     report_.cost_before = price_.total;
     report_.before = TotalsOf(input, price_);
@@ -64,7 +69,7 @@ class Search {
       if (absl::Now() >= round_options_.deadline) return Stop(egraph::StopReason::kTimeLimit);
       ASSIGN_OR_RETURN(Round round, RunRound(best(), round_options_));
       Record(round);
-      const bool gained = round.graph && Offer(*std::move(round.graph));
+      const bool gained = round.graph && Offer(*std::move(round.graph), round.account);
       if (!gained || round.stop_reason == egraph::StopReason::kTimeLimit) return absl::OkStatus();
     }
     return Stop(egraph::StopReason::kIterationLimit);
@@ -74,6 +79,9 @@ class Search {
     report_.cost_after = price_.total;
     report_.after = TotalsOf(best(), price_);
     report_.unsupported = UnsupportedNodes(best(), price_);
+    report_.sources = history_.sources();
+    report_.removed = history_.Removed(best(), price_);
+    report_.remaining = ExplainRemaining(best(), price_, options_, report_);
     report_.seconds = absl::ToDoubleSeconds(absl::Now() - start_);
     if (!best_) best_ = input_;
     return {*std::move(best_), std::move(report_)};
@@ -82,9 +90,10 @@ class Search {
  private:
   const Graph& best() const { return best_ ? *best_ : input_; }
 
-  bool Offer(Graph candidate) {
+  bool Offer(Graph candidate, const Account& account) {
     GraphPrice price = PriceGraph(candidate, backend_);
     if (!IsBetter(price, price_)) return false;
+    history_.Record(best(), candidate, account);
     best_ = std::move(candidate);
     price_ = std::move(price);
     return true;
@@ -98,6 +107,7 @@ class Search {
 
   void Record(const Round& round) {
     ++report_.rounds;
+    if (std::exchange(round_options_.draw_egraph, false)) report_.egraph = round.egraph;
     report_.stop_reason = std::string(ToString(round.stop_reason));
     report_.proven_optimal = round.proven && round.stop_reason == egraph::StopReason::kSaturated;
     report_.layout_cap_hit |= round.layout_cap_hit;
@@ -108,10 +118,12 @@ class Search {
 
   absl::Time start_;
   const Backend& backend_;
+  const Options& options_;
   const Graph& input_;
   // None while that is the input.
   std::optional<Graph> best_;
   GraphPrice price_;
+  History history_;
   RoundOptions round_options_;
   Report report_;
 };

@@ -11,7 +11,7 @@ std::map<std::string, OperatorTotals> TotalsOf(const Graph& graph, const GraphPr
     total.overhead_bytes += node.overhead_bytes;
   };
   for (size_t i = 0; i < price.nodes.size(); ++i) add(graph.nodes()[i].op, price.nodes[i]);
-  for (const NodePrice& conversion : price.conversions) add("(layout conversion)", conversion);
+  for (const NodePrice& conversion : price.conversions) add(kConversionName, conversion);
   return totals;
 }
 

@@ -43,6 +43,7 @@ ClassId Rewriter::AddNode(OpId op, absl::Span<const ClassId> operands, const Pro
   if (op == kIdentity) return Find(operands[0]);
   const ClassId id = egraph_.Add(op, operands);
   provenance_.resize(egraph_.class_id_limit(), from);
+  trace_.RecordNodes(egraph_.class_id_limit(), rule_);
   return id;
 }
 
@@ -79,7 +80,11 @@ bool Rewriter::MayMove(ClassId id, OpId move) {
 
 void Rewriter::Equate(ClassId a, ClassId b) {
   fired_ = true;
-  if (egraph_.Union(a, b)) ++equalities_[rule_];
+  a = Find(a);
+  b = Find(b);
+  if (!egraph_.Union(a, b)) return;
+  ++equalities_[rule_];
+  trace_.RecordMerge(Find(a), Find(a) == a ? b : a, rule_);
 }
 
 void Rewriter::EquateMoved(const Term& like, ClassId id, OpId move, ClassId moved) {

@@ -13,6 +13,7 @@
 #include "cost/cost_model.h"
 #include "rewrites/facts.h"
 #include "rewrites/language.h"
+#include "rewrites/trace.h"
 #include "rewrites/union_checker.h"
 #include "tautomer/egraph/egraph.h"
 
@@ -86,6 +87,7 @@ class Rewriter {
   // Whether the rule has stated an equality, new or not, since BeginRule.
   bool fired() const { return fired_; }
   std::map<std::string, int64_t> EqualitiesByRule() const;
+  const Trace& trace() const { return trace_; }
   bool LayoutCapHit();
   // An error if unions are checked and one was wrong.
   absl::Status status() const { return checker_ ? checker_->status() : absl::OkStatus(); }
@@ -100,6 +102,7 @@ class Rewriter {
   // By node.
   std::vector<Provenance> provenance_;
 
+  Trace trace_;
   absl::string_view rule_;
   bool fired_ = false;
   absl::flat_hash_map<absl::string_view, int64_t> equalities_;

@@ -35,12 +35,14 @@ absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const Roun
                                              .extractor = options.extractor};
   ASSIGN_OR_RETURN(const Selection selection, Select(rewriter, lifted, tiles, tie, extraction));
   round.proven = selection.proven;
+  round.account.rules = CreditRules(rewriter, lifted, selection);
+  if (options.draw_egraph) round.egraph = DrawEGraph(rewriter, lifted, selection);
   if (absl::Now() >= extraction.deadline) round.stop_reason = egraph::StopReason::kTimeLimit;
 
   ASSIGN_OR_RETURN(const std::vector<Spelling> spellings,
                    ChooseSpellings(rewriter, speller, graph, selection, tie, options.deadline));
-  ASSIGN_OR_RETURN(Graph lowered,
-                   Emit(rewriter, speller, lifted, selection, spellings, options.ancestor));
+  ASSIGN_OR_RETURN(Graph lowered, Emit(rewriter, speller, lifted, selection, spellings,
+                                       options.ancestor, round.account));
   ASSIGN_OR_RETURN(round.graph, graph.source() ? graph.source()->Legalize(std::move(lowered))
                                                : std::move(lowered));
   return absl::OkStatus();

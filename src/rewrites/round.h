@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "cost/backend.h"
+#include "rewrites/account.h"
 #include "tautomer/egraph/extract.h"
 #include "tautomer/egraph/run.h"
 #include "tautomer/graph.h"
@@ -25,6 +26,7 @@ struct RoundOptions {
   int max_layouts;
   bool check_unions;
   egraph::Extractor extractor;
+  bool draw_egraph;
 };
 
 struct Round {
@@ -36,6 +38,8 @@ struct Round {
   int64_t enodes = 0;
   int64_t eclasses = 0;
   std::map<std::string, int64_t> equalities;
+  Account account;
+  std::vector<DrawnENode> egraph;
 };
 
 // The graph that comes out is equivalent, but need not be cheaper.

@@ -38,7 +38,7 @@ std::string ToHtml(const Graph& before, const Graph& after, const Report& report
   const std::vector<internal::ListedLine> left = internal::ListLines(before);
   const std::vector<internal::ListedLine> right = internal::ListLines(after);
   auto rows = nlohmann::ordered_json::array();
-  for (const internal::ComparedRow& row : internal::CompareLines(left, right)) {
+  for (const internal::ComparedRow& row : internal::CompareLines(left, right, report.sources)) {
     rows.push_back({{"lines", {row.before, row.after}},
                     {"change", kChangeNames[static_cast<int>(row.change)]}});
   }

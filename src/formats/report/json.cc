@@ -39,6 +39,7 @@ std::string ToJson(const Report& report, const Verification* verification) {
       {"rules", report.rules},
       {"unsupported", Json::array()},
       {"lossy", Json::array()},
+      {"sources", report.sources},
       {"removed", Json::array()},
       {"remaining", Json::array()},
   };

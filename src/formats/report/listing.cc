@@ -35,26 +35,24 @@ std::string ShownTypes(const Graph& graph, absl::Span<const ValueId> values) {
 
 // For each line after, the line before that it stands for, or -1.
 std::vector<int> MatchLines(const std::vector<ListedLine>& before,
-                            const std::vector<ListedLine>& after) {
+                            const std::vector<ListedLine>& after,
+                            const std::map<std::string, std::string>& renamed) {
+  // By operator and name, which outputs and nodes without results lack. The first is at the back.
+  absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, std::vector<int>> waiting;
+  for (int i = std::ssize(before) - 1; i >= 0; --i)
+    waiting[{before[i].op, before[i].name}].push_back(i);
   std::vector<int> matches(after.size(), -1);
-  std::vector<bool> taken(before.size());
-  const auto match_by = [&](const auto& key) {
-    absl::flat_hash_map<std::pair<std::string, std::string>, std::vector<int>> waiting;
-    for (int i = std::ssize(before) - 1; i >= 0; --i) {
-      if (!taken[i]) waiting[{before[i].op, key(before[i])}].push_back(i);
-    }
-    for (size_t i = 0; i < after.size(); ++i) {
-      std::vector<int>& candidates = waiting[{after[i].op, key(after[i])}];
-      if (matches[i] != -1 || candidates.empty()) continue;
-      matches[i] = candidates.back();
-      taken[matches[i]] = true;
-      candidates.pop_back();
-    }
+  const auto match = [&](size_t line, absl::string_view name) {
+    const auto found = waiting.find({after[line].op, name});
+    if (matches[line] != -1 || found == waiting.end() || found->second.empty()) return;
+    matches[line] = found->second.back();
+    found->second.pop_back();
   };
-  match_by([](const ListedLine& line) { return line.name; });
-  match_by([](const ListedLine& line) {
-    return line.origin == -1 ? line.name : absl::StrCat("\n", line.origin);
-  });
+  for (size_t i = 0; i < after.size(); ++i) match(i, after[i].name);
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (const auto found = renamed.find(after[i].name); found != renamed.end())
+      match(i, found->second);
+  }
   return matches;
 }
 
@@ -96,7 +94,6 @@ std::vector<ListedLine> ListLines(const Graph& graph) {
   for (ValueId input : graph.inputs()) add("input", {}, {input});
   for (const Node& node : graph.nodes()) {
     ListedLine& line = add(node.op, node.operands, node.results);
-    line.origin = node.origin;
     line.attributes = Shown(
         absl::StrJoin(node.attributes, ", ", [](std::string* text, const Attributes::Entry& entry) {
           absl::StrAppend(text, entry.first, "=", PrintAttribute(entry.second));
@@ -107,8 +104,9 @@ std::vector<ListedLine> ListLines(const Graph& graph) {
 }
 
 std::vector<ComparedRow> CompareLines(const std::vector<ListedLine>& before,
-                                      const std::vector<ListedLine>& after) {
-  const std::vector<int> matches = MatchLines(before, after);
+                                      const std::vector<ListedLine>& after,
+                                      const std::map<std::string, std::string>& renamed) {
+  const std::vector<int> matches = MatchLines(before, after, renamed);
   const std::vector<bool> aligned = InOrder(matches);
   std::vector<LineChange> fates(before.size(), LineChange::kRemoved);
   for (size_t i = 0; i < after.size(); ++i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,6 @@ struct ListedLine {
   std::string type;
   // The earlier lines that it reads.
   std::vector<int> sources;
-  int64_t origin = -1;
 };
 
 std::vector<ListedLine> ListLines(const Graph& graph);
@@ -35,8 +35,9 @@ struct ComparedRow {
   LineChange change = LineChange::kSame;
 };
 
-// Has every line of both listings once, each listing in its order.
+// Has every line of both listings once, each listing in its order. `renamed` is Report::sources.
 std::vector<ComparedRow> CompareLines(const std::vector<ListedLine>& before,
-                                      const std::vector<ListedLine>& after);
+                                      const std::vector<ListedLine>& after,
+                                      const std::map<std::string, std::string>& renamed);
 
 }  // namespace tautomer::internal

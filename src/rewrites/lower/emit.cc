@@ -23,7 +23,7 @@ struct Made {
 class Emitter {
  public:
   Emitter(Rewriter& rewriter, Speller& speller, const Lifted& lifted, const Selection& selection,
-          absl::Span<const Spelling> spellings, const Graph& ancestor)
+          absl::Span<const Spelling> spellings, const Graph& ancestor, Account& account)
       : rewriter_(rewriter),
         model_(rewriter.model()),
         speller_(speller),
@@ -31,6 +31,7 @@ class Emitter {
         lifted_(lifted),
         selection_(selection),
         spellings_(spellings),
+        account_(account),
         names_(rewriter, lifted, ancestor),
         results_(selection.steps.size()) {}
 
@@ -148,6 +149,9 @@ class Emitter {
     if (like->op == call.op) node.spelling = like->spelling;
     if (term.from.lifted && ReadsSame(*like, term)) node.notes = like->notes;
     ASSIGN_OR_RETURN(const ValueId value, AddNode(std::move(node), call.result(), name));
+    if (name != like->results[0]) {
+      account_.sources.emplace(new_.value(value).name, old_.value(like->results[0]).name);
+    }
     if (shared) dequantized_.emplace(key, value);
     return Made{value, id, step};
   }
@@ -313,6 +317,7 @@ class Emitter {
   const Lifted& lifted_;
   const Selection& selection_;
   absl::Span<const Spelling> spellings_;
+  Account& account_;
   Names names_;
   // By step: the outputs that it gives. By node: the steps that are its slices.
   absl::flat_hash_map<uint32_t, std::vector<ValueId>> outputs_;
@@ -330,8 +335,8 @@ class Emitter {
 
 absl::StatusOr<Graph> Emit(Rewriter& rewriter, Speller& speller, const Lifted& lifted,
                            const Selection& selection, absl::Span<const Spelling> spellings,
-                           const Graph& ancestor) {
-  return Emitter(rewriter, speller, lifted, selection, spellings, ancestor).Run();
+                           const Graph& ancestor, Account& account) {
+  return Emitter(rewriter, speller, lifted, selection, spellings, ancestor, account).Run();
 }
 
 }  // namespace tautomer::internal

@@ -3,14 +3,15 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "rewrites/account.h"
 #include "rewrites/select/selection.h"
 
 namespace tautomer::internal {
 
 // `spellings` is by step. New values avoid the names in `ancestor`, the graph that the lifted one
-// was made from.
+// was made from. Fills in the account's sources.
 absl::StatusOr<Graph> Emit(Rewriter& rewriter, Speller& speller, const Lifted& lifted,
                            const Selection& selection, absl::Span<const Spelling> spellings,
-                           const Graph& ancestor);
+                           const Graph& ancestor, Account& account);
 
 }  // namespace tautomer::internal

@@ -1,0 +1,84 @@
+#include "optimizer/history.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "ir/operators.h"
+
+namespace tautomer::internal {
+namespace {
+
+// One name for the operators that lowering may write for each other.
+absl::string_view KindOfOverhead(absl::string_view op) {
+  if (HasForm(op, Form::kMove)) return "permute";
+  if (HasForm(op, Form::kExpand)) return "expand";
+  if (HasForm(op, Form::kCat)) return "cat";
+  return HasForm(op, Form::kSlice) || HasForm(op, Form::kSplit) ? "slice" : op;
+}
+
+}  // namespace
+
+absl::string_view NameOf(const Graph& graph, const Node& node) {
+  return node.results.empty() ? absl::string_view() : graph.value(node.results[0]).name;
+}
+
+absl::string_view History::SourceOf(absl::string_view name) const {
+  const auto found = sources_.find(std::string(name));
+  return found == sources_.end() ? name : found->second;
+}
+
+void History::Record(const Graph& before, const Graph& after, const Account& account) {
+  for (size_t i = 0; i < account.rules.size(); ++i) {
+    if (account.rules[i].empty()) continue;
+    rules_[SourceOf(NameOf(before, before.nodes()[i]))].insert(account.rules[i].begin(),
+                                                               account.rules[i].end());
+  }
+  std::map<std::string, std::string> sources;
+  for (const Node& node : after.nodes()) {
+    const absl::string_view name = NameOf(after, node);
+    const auto found = account.sources.find(name);
+    const absl::string_view source =
+        SourceOf(found == account.sources.end() ? name : found->second);
+    if (source != name && input_.FindValue(source)) sources.emplace(name, source);
+  }
+  sources_ = std::move(sources);
+}
+
+std::vector<RemovedNode> History::Removed(const Graph& result, const GraphPrice& price) const {
+  // By source and kind: whether such a node still writes anything.
+  absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, bool> left;
+  for (size_t i = 0; i < price.nodes.size(); ++i) {
+    const Node& node = result.nodes()[i];
+    left[{SourceOf(NameOf(result, node)), KindOfOverhead(node.op)}] |=
+        price.nodes[i].overhead_bytes > 0;
+  }
+  std::vector<RemovedNode> removed;
+  for (size_t i = 0; i < price_.nodes.size(); ++i) {
+    const Node& node = input_.nodes()[i];
+    const absl::string_view name = NameOf(input_, node);
+    const auto kept = left.find({name, KindOfOverhead(node.op)});
+    if (price_.nodes[i].overhead_bytes == 0 || (kept != left.end() && kept->second)) continue;
+    RemovedNode& entry = removed.emplace_back(
+        RemovedNode{std::string(name), node.op, price_.nodes[i].overhead_bytes});
+    if (const auto rules = rules_.find(name); rules != rules_.end()) {
+      for (absl::string_view rule : rules->second) entry.rules.emplace_back(rule);
+    }
+    if (kept != left.end() || entry.rules.empty()) entry.rules.emplace_back("fused_kernel");
+  }
+
+  absl::flat_hash_set<absl::string_view> converted;
+  for (const Conversion& conversion : price.conversions) {
+    converted.insert(SourceOf(result.value(conversion.value).name));
+  }
+  for (const Conversion& conversion : price_.conversions) {
+    const std::string& name = input_.value(conversion.value).name;
+    if (converted.contains(name)) continue;
+    removed.push_back({name, kConversionName, conversion.overhead_bytes, {"layout"}});
+  }
+  std::ranges::stable_sort(removed, std::greater(), &RemovedNode::bytes);
+  return removed;
+}
+
+}  // namespace tautomer::internal
