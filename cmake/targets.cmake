@@ -6,6 +6,10 @@ function(tautomer_configure target)
   # Contracting a * b + c into one instruction would change the interpreter's rounding.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
                                            -ffp-contract=off)
+  # GCC reports Abseil's InlinedVector falsely once it can inline across files.
+  if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized)
+  endif()
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${Tautomer_SOURCE_DIR}/include>
                                        PRIVATE ${Tautomer_SOURCE_DIR}/src)
   set_target_properties(${target} PROPERTIES

@@ -14,9 +14,9 @@ constexpr int kInputLink = 0;
 constexpr int kOutputLink = 1;
 
 // The shapes of a call's tensors, which the functions below adjust until they line up.
-class Tensors {
+class Lineup {
  public:
-  explicit Tensors(const Call& call) {
+  explicit Lineup(const Call& call) {
     for (const Type& operand : call.operands) shapes_.push_back(operand.shape);
     shapes_.push_back(call.result().shape);
     axes_.resize(shapes_.size());
@@ -75,7 +75,7 @@ class Tensors {
 
 int64_t AxisAttribute(const Call& call) { return call.attributes.GetInt("axis"); }
 
-Signature PointwiseAxes(const Call& call, Tensors& tensors) {
+Signature PointwiseAxes(const Call& call, Lineup& tensors) {
   for (int i = 0; i < tensors.result(); ++i) {
     // A 0-d operand does not promote the result's type, as one of shape [1] does.
     if (call.operands.size() > 1 && tensors.shape(i).empty()) tensors.KeepWhole(i);
@@ -83,7 +83,7 @@ Signature PointwiseAxes(const Call& call, Tensors& tensors) {
   return tensors.Align();
 }
 
-Signature ExpandAxes(const Call& call, Tensors& tensors) {
+Signature ExpandAxes(const Call& call, Lineup& tensors) {
   const Signature aligned = tensors.Align();
   Signature signature{{}, aligned.tensors};
   for (const LoopAxis& axis : aligned.loops) {
@@ -96,7 +96,7 @@ Signature ExpandAxes(const Call& call, Tensors& tensors) {
   return signature;
 }
 
-Signature SliceAxes(const Call& call, Tensors& tensors) {
+Signature SliceAxes(const Call& call, Lineup& tensors) {
   int64_t axis = AxisAttribute(call);
   const bool select = call.op == "select";
   if (select) tensors.InsertUnit(1, axis);
@@ -115,14 +115,14 @@ Signature SliceAxes(const Call& call, Tensors& tensors) {
   return signature;
 }
 
-Signature CatAxes(const Call& call, Tensors& tensors) {
+Signature CatAxes(const Call& call, Lineup& tensors) {
   for (int i = 0; call.op == "stack" && i < tensors.result(); ++i) {
     tensors.InsertUnit(i, AxisAttribute(call));
   }
   return tensors.Align(AxisAttribute(call), AxisKind::kRange);
 }
 
-Signature PadAxes(const Call& call, Tensors& tensors) {
+Signature PadAxes(const Call& call, Lineup& tensors) {
   Signature signature = tensors.Align();
   const absl::Span<const int64_t> pads = call.attributes.GetInts("pads");
   for (size_t i = 0; i < signature.loops.size(); ++i) {
@@ -134,14 +134,14 @@ Signature PadAxes(const Call& call, Tensors& tensors) {
   return signature;
 }
 
-Signature TakeAxes(const Call& call, Tensors& tensors) {
+Signature TakeAxes(const Call& call, Lineup& tensors) {
   tensors.shape(2) = tensors.shape(0);
   tensors.shape(2)[AxisAttribute(call)] = Count(call.operands[1]);
   tensors.KeepVectors(1, kNoLink);
   return tensors.Align(AxisAttribute(call), AxisKind::kWhole);
 }
 
-Signature ChannelAxes(const Call& call, Tensors& tensors) {
+Signature ChannelAxes(const Call& call, Lineup& tensors) {
   if (call.operands.size() == 1) return tensors.Align();
   const int64_t axis = AxisAttribute(call);
   const bool shared = Count(call.operands[1]) != tensors.shape(0)[axis];
@@ -151,7 +151,7 @@ Signature ChannelAxes(const Call& call, Tensors& tensors) {
   return signature;
 }
 
-Signature ReduceAxes(const Call& call, Tensors& tensors) {
+Signature ReduceAxes(const Call& call, Lineup& tensors) {
   const absl::Span<const int64_t> axes = call.attributes.GetInts("axes");
   tensors.shape(1) = tensors.shape(0);
   for (int64_t axis : axes) tensors.shape(1)[axis] = 1;
@@ -160,12 +160,12 @@ Signature ReduceAxes(const Call& call, Tensors& tensors) {
   return signature;
 }
 
-Signature AlongAxisAxes(const Call& call, Tensors& tensors) {
+Signature AlongAxisAxes(const Call& call, Lineup& tensors) {
   if (call.result().rank() < call.operands[0].rank()) tensors.InsertUnit(1, AxisAttribute(call));
   return tensors.Align(AxisAttribute(call), AxisKind::kWhole);
 }
 
-Signature RowsAxes(const Call& call, Tensors& tensors) {
+Signature RowsAxes(const Call& call, Lineup& tensors) {
   const auto rank = static_cast<size_t>(call.attributes.GetInt("rank", 1));
   for (int tensor : {0, tensors.result()}) {
     Shape& shape = tensors.shape(tensor);
@@ -180,7 +180,7 @@ Signature RowsAxes(const Call& call, Tensors& tensors) {
 }
 
 // The rows of a are a loop like the batch, along which b is broadcast, unless a is transposed.
-Signature MatmulAxes(const Call& call, Tensors& tensors) {
+Signature MatmulAxes(const Call& call, Lineup& tensors) {
   const bool flags = call.op == "matmul";
   const bool transpose_a = flags && call.attributes.GetBool("transpose_a");
   const bool transpose_b = flags ? call.attributes.GetBool("transpose_b") : call.op == "linear";
@@ -198,7 +198,7 @@ Signature MatmulAxes(const Call& call, Tensors& tensors) {
   return tensors.Align();
 }
 
-Signature WindowAxes(const Call& call, Tensors& tensors) {
+Signature WindowAxes(const Call& call, Lineup& tensors) {
   const int rank = call.result().rank();
   for (int tensor : {0, tensors.result()}) tensors.SetCore(tensor, rank - 1);
   for (int tensor = 1; tensor < tensors.result(); ++tensor) tensors.KeepWhole(tensor);
@@ -214,7 +214,7 @@ Signature WindowAxes(const Call& call, Tensors& tensors) {
   return tensors.Align();
 }
 
-std::optional<Signature> CustomAxes(const Call& call, Tensors& tensors) {
+std::optional<Signature> CustomAxes(const Call& call, Lineup& tensors) {
   absl::StatusOr<CoreRanks> ranks = ParseAxisNotation(call.attributes.GetString(kAxisSignature));
   if (!ranks.ok()) return std::nullopt;
   ranks->operands.resize(call.operands.size());
@@ -246,7 +246,7 @@ std::optional<Signature> CustomAxes(const Call& call, Tensors& tensors) {
 }
 
 std::optional<Signature> UnsimplifiedAxes(const Call& call) {
-  Tensors tensors(call);
+  Lineup tensors(call);
   const OperatorInfo* info = FindOperator(call.op);
   if (info == nullptr) return CustomAxes(call, tensors);
   if (call.op == "lookup" && call.operands[0].shape == call.result().shape) {
