@@ -44,11 +44,12 @@ def program(model):
 
 class Loaded:
     def __init__(self, final):
-        self._program = Runtime.get().load_program(final.buffer)
+        self._buffer = final.buffer
+        self._program = Runtime.get().load_program(self._buffer)
 
     def __getitem__(self, name):
-        method = self._program.load_method(name)
-        return lambda *inputs: method.execute(inputs)
+        # A method does not keep its program alive, so the function holds on to `self`.
+        return lambda *inputs: self._program.load_method(name).execute(inputs)
 
 
 def permute_bytes(manager, method="forward"):
