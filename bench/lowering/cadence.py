@@ -41,6 +41,9 @@ class ReferenceKernels(torch.fx.Interpreter):
 
     def call_function(self, target: typing.Any, args: typing.Any, kwargs: typing.Any) -> typing.Any:
         name = getattr(target, "__name__", "")
+        if name.startswith("cadence.quantized_matmul"):
+            # The reference kernel would broadcast, but the real ones read out of bounds.
+            assert args[0].shape[:-2].numel() == args[2].shape[:-2].numel()
         if name.startswith(tuple(f"cadence.quantized_{kernel}" for kernel in self._NEGATING)):
             index = [parameter.name for parameter in target._schema.arguments].index(
                 "out_multiplier"

@@ -4,6 +4,8 @@
 // NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's macro declares the parameter.
 NB_MODULE(_core, module) {
   namespace python = tautomer::python;
+  // PyTorch's caches and tracebacks keep objects alive past the interpreter's exit.
+  nanobind::set_leak_warnings(false);
   module.attr("VERSION") = TAUTOMER_VERSION;
   const nanobind::exception<python::Error> error(module, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "tautomer";

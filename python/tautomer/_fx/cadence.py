@@ -39,6 +39,7 @@ class CadenceDialect(EdgeDialect):
     """Writes Cadence's own conversions. Its profile says which other kernels there are."""
 
     inside_backend = True
+    stale_vals = True  # The last of its passes remove permutes.
 
     def __init__(self, names: Collection[str]) -> None:
         super().__init__(uses_dim_order=False)

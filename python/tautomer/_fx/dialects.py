@@ -38,6 +38,8 @@ class Dialect:
 
     inside_backend = False
     """Whether the back end's passes have run, so that its own operators may be written."""
+    stale_vals = False
+    """Whether those passes are known to change shapes without updating `val`."""
 
     def __init__(self, kind: AtenDialect) -> None:
         self.kind = kind

@@ -11,7 +11,7 @@ import torch
 from torch import fx
 
 from tautomer import _core, _report
-from tautomer._fx import cadence
+from tautomer._fx import cadence, metadata, refresh
 from tautomer._fx.dialects import Dialect, EdgeDialect, is_edge, uses_dim_order
 from tautomer._fx.reader import Reader, attribute
 from tautomer._fx.writer import Writer
@@ -83,6 +83,33 @@ def copy_graph(graph: fx.Graph) -> fx.Graph:
     return copied
 
 
+def _refreshed(module: fx.GraphModule) -> fx.GraphModule:
+    """Returns a copy of `module` in which every `val` is true, or `module` if it is like that."""
+    corrected = refresh.corrections(module.graph)
+    if not corrected:
+        return module
+    graph = copy_graph(module.graph)
+    for node in graph.nodes:
+        if node.name in corrected:
+            node.meta.update(metadata.of_val(corrected[node.name], "spec" in node.meta))
+    return rebuild(module, graph, {})
+
+
+def _read(module: fx.GraphModule, dialect: Dialect, inputs: Inputs) -> tuple[Reader, _core.Graph]:
+    def read(module: fx.GraphModule) -> tuple[Reader, _core.Graph]:
+        reader = Reader(module, dialect, inputs.state, inputs.variables, inputs.pinned)
+        return reader, to_graph(reader)
+
+    if dialect.stale_vals:
+        return read(_refreshed(module))
+    try:
+        return read(module)
+    except _core.Error:  # An earlier pass may have neglected `val`.
+        if (refreshed := _refreshed(module)) is module:
+            raise
+    return read(refreshed)
+
+
 def _nested(read: Reader) -> list[str]:
     """Returns the attributes that hold branches and loop bodies."""
     calls = (call.node for call in read.calls if call.target in _CONTROL_FLOW)
@@ -99,8 +126,8 @@ def optimize_module(
 ) -> Optimized:
     """Optimizes `module`, which is not modified."""
     dialect, inputs = dialect or dialect_of(module), inputs or Inputs()
-    read = Reader(module, dialect, inputs.state, inputs.variables, inputs.pinned)
-    graph, report = optimizer(to_graph(read))
+    read, graph = _read(module, dialect, inputs)
+    graph, report = optimizer(graph)
     changed = _report.changed(report)
 
     bodies = {}

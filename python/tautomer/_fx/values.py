@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import sympy
@@ -62,13 +63,25 @@ class Values:
         strides = [self._make_size(stride) for stride in value.strides]
         offset = self._make_size(value.storage_offset)
         like: dict[str, Any] = {"dtype": TORCH_DTYPES[value.dtype], "device": device}
-        # The input program shares the shape environment, so it must not gain guards.
-        shapes = self._mode.shape_env
-        with self._mode, shapes.suppress_guards() if shapes else contextlib.nullcontext():
+        with self.faking():
             if isinstance(offset, int) and offset == 0:
                 return torch.empty_strided(sizes, strides, **like)
             last = offset + sum((n - 1) * step for n, step in zip(sizes, strides, strict=True))
             return torch.empty((last + 1,), **like).as_strided(sizes, strides, offset)
+
+    def adopt(self, val: object) -> object:
+        """Returns `val` in this graph's fake mode. Passes leave tensors of others behind."""
+        if not isinstance(val, torch.Tensor) or getattr(val, "fake_mode", None) is self._mode:
+            return val
+        return self.make(self.describe("", val), val.device)
+
+    @contextlib.contextmanager
+    def faking(self) -> Iterator[None]:
+        """Within this, operators work on fake tensors."""
+        # The input program shares the shape environment, so it must not gain guards.
+        shapes = self._mode.shape_env
+        with self._mode, shapes.suppress_guards() if shapes else contextlib.nullcontext():
+            yield
 
     def _describe_size(self, size: int | torch.SymInt) -> AtenSize:
         if isinstance(size, int):

@@ -319,14 +319,26 @@ def test_threads_give_the_same_result():
 
 
 @pytest.mark.parametrize(
+    "neglect",
+    [lambda meta, _: meta.pop("val"), lambda meta, other: meta.update(val=other)],
+    ids=["missing", "stale"],
+)
+def test_a_val_that_a_pass_neglected_is_worked_out(neglect):
+    program = export(Lambda(lambda _, x: detour(x)), sample())
+    (relu,) = calls(program, "relu")
+    neglect(relu.meta, next(iter(program.graph.nodes)).meta["val"])
+    neglected = relu.meta.get("val")
+    assert permute_bytes(optimized(program)) == 0
+    assert relu.meta.get("val") is neglected
+
+
+@pytest.mark.parametrize(
     "damage",
     [
         lambda node: node.update_arg(1, [0, 0, 1]),
-        lambda node: node.meta.pop("val"),
-        lambda node: node.meta.update(val=node.args[0].meta["val"]),
         lambda node: node.insert_arg(2, 5),
     ],
-    ids=["argument", "no val", "stale val", "extra argument"],
+    ids=["argument", "extra argument"],
 )
 def test_errors_name_the_node(damage):
     program = export(Lambda(lambda _, x: detour(x)), sample())
