@@ -13,7 +13,7 @@ CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 # Without cached bytecode, every import of PyTorch would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-cpp test-python soak sanitize fuzz lint format help \
+.PHONY: build demo test test-cpp test-python test-wheel soak sanitize fuzz lint format help \
         check-configure check-build asan-build
 
 build: ## Build the library and optimize-egraph in build/release
@@ -32,6 +32,10 @@ test-cpp: check-build
 test-python: check-build
 	TAUTOMER_BUILD_DIR=$(abspath $(CHECK)) PYTHONPATH=$(abspath $(CHECK))/python \
 	  $(BIN)/python -m pytest -o pythonpath=. --durations=10
+
+test-wheel: $(VENV)/requirements.txt ## Install from a wheel and from git, and run what was installed
+	@$(INSTALL_PACKAGES) build test
+	tests/wheel/check.sh $(BIN)/python
 
 soak: check-build ## Check the optimizer on 100,000 random graphs
 	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I @ sh -c \

@@ -23,4 +23,5 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS tautomer_python LIBRARY DESTINATION tautomer COMPONENT python)
+  install(TARGETS optimize-egraph RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
 endif()

@@ -9,21 +9,24 @@ from bench.lowering import cadence, overhead
 from bench.lowering.harness import assert_same_outputs
 from tautomer.executorch import EGraphPass
 
-INPUTS = [(torch.randn(1, 4, 8, 8, generator=torch.Generator().manual_seed(s)),) for s in range(3)]
+INPUTS = [(torch.randn(1, 4, 64, generator=torch.Generator().manual_seed(s)),) for s in range(3)]
 
 
 class Network(nn.Module):
-    """Has a relu, a relu6 and a slice that the stock passes leave in the wrong layout or type."""
+    """Has a relu, a relu6 and a slice that the stock passes leave in the wrong layout or type.
+
+    Its convolutions are 1-D because `CompileMode.SIZE` fails on 2-D ones in ExecuTorch 1.5.1.
+    """
 
     def __init__(self):
         super().__init__()
-        self.first = nn.Conv2d(4, 16, 3, padding=1)
-        self.second = nn.Conv2d(16, 16, 1)
+        self.first = nn.Conv1d(4, 16, 3, padding=1)
+        self.second = nn.Conv1d(16, 16, 1)
         self.linear = nn.Linear(8, 8)
 
     def forward(self, x):
         y = self.second(nn.functional.relu6(self.first(x))).relu()
-        query, key = y.flatten(2).transpose(1, 2).chunk(2, dim=2)
+        query, key = y.transpose(1, 2).chunk(2, dim=2)
         return self.linear(query) @ key.transpose(1, 2)
 
 
