@@ -41,7 +41,7 @@ class GraphPricer {
     }
     if (model_.before_backend()) InsertConversions();
     for (const NodePrice& node : price_.nodes) price_.total += node.cost;
-    for (const Conversion& conversion : price_.conversions) price_.total += conversion.cost;
+    for (const LayoutConversion& conversion : price_.conversions) price_.total += conversion.cost;
     return std::move(price_);
   }
 

@@ -21,7 +21,7 @@ struct NodePrice {
 };
 
 // A change of layout that the back end will insert.
-struct Conversion : NodePrice {
+struct LayoutConversion : NodePrice {
   ValueId value;
   // The first node that needs it; none for an output.
   std::optional<uint32_t> reader;
@@ -34,7 +34,7 @@ struct GraphPrice {
   double total = 0;
   // By node.
   std::vector<NodePrice> nodes;
-  std::vector<Conversion> conversions;
+  std::vector<LayoutConversion> conversions;
 };
 
 GraphPrice PriceGraph(const Graph& graph, const Backend& backend);

@@ -69,10 +69,10 @@ std::vector<RemovedNode> History::Removed(const Graph& result, const GraphPrice&
   }
 
   absl::flat_hash_set<absl::string_view> converted;
-  for (const Conversion& conversion : price.conversions) {
+  for (const LayoutConversion& conversion : price.conversions) {
     converted.insert(SourceOf(result.value(conversion.value).name));
   }
-  for (const Conversion& conversion : price_.conversions) {
+  for (const LayoutConversion& conversion : price_.conversions) {
     const std::string& name = input_.value(conversion.value).name;
     if (converted.contains(name)) continue;
     removed.push_back({name, kConversionName, conversion.overhead_bytes, {"layout"}});

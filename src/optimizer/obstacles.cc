@@ -77,12 +77,12 @@ class ObstacleFinder {
     if (!HasElements(CallOf(graph_, node))) return {Cause::kOpaque, "it has an empty tensor"};
     if (HasForm(node.op, Form::kMove)) return OfMove(node);
     if (node.op == "quantize" || node.op == "dequantize") return OfConversion(node);
-    if (node.op == "clone") return OfReader(node, " needs a contiguous tensor of its own");
+    if (node.op == "clone") return OfClone(node);
     if (HasForm(node.op, Form::kExpand)) return OfReader(node, " needs the full shape");
     return {Cause::kNeeded, "it is part of what the model computes"};
   }
 
-  Obstacle Of(const Conversion& conversion) const {
+  Obstacle Of(const LayoutConversion& conversion) const {
     const char* layout = conversion.to_channels_last ? "channels-last" : "channels-first";
     if (!conversion.reader) return {Cause::kGraphOutput, "an output must be channels-first"};
     const Node& reader = graph_.nodes()[*conversion.reader];
@@ -259,6 +259,14 @@ class ObstacleFinder {
     return {reader->cause, absl::StrCat(reader->reason, why)};
   }
 
+  Obstacle OfClone(const Node& node) const {
+    for (const auto& [reader, position] : readers_[Index(node.results[0])]) {
+      if (reader->op != "view") continue;
+      return {Cause::kNeeded, absl::StrCat(Named(*reader), " needs contiguous elements")};
+    }
+    return OfReader(node, " needs a tensor of its own");
+  }
+
   const Graph& graph_;
   const GraphPrice& price_;
   const Options& options_;
@@ -286,7 +294,7 @@ std::vector<RemainingNode> ExplainRemaining(const Graph& graph, const GraphPrice
     if (price.nodes[i].overhead_bytes == 0) continue;
     add(NameOf(graph, node), node.op, price.nodes[i].overhead_bytes, finder.Of(node));
   }
-  for (const Conversion& conversion : price.conversions) {
+  for (const LayoutConversion& conversion : price.conversions) {
     add(graph.value(conversion.value).name, kConversionName, conversion.overhead_bytes,
         finder.Of(conversion));
   }

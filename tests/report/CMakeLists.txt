@@ -1,1 +1,1 @@
-tautomer_test(report Tautomer::report)
+tautomer_test(report Tautomer::report Tautomer::optimizer)
