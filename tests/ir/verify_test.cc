@@ -45,6 +45,14 @@ TEST(Verify, MeasuresTheLargestError) {
   EXPECT_LE(result.max_error, 0.25);
 }
 
+TEST(Verify, LetsLayoutsThroughAKnownOperatorThatHasNoKernelForItsType) {
+  constexpr char kInputs[] = "input x: i8[3, 3]; const s: i8[3] = [1, 2, 3]";
+  constexpr char kMoved[] =
+      "p = permute(x, dims=[1, 0]); r = prelu(p, s, axis=0); y = permute(r, dims=[1, 0])";
+  EXPECT_TRUE(Compare(kMoved, "y = prelu(x, s, axis=1)", {}, kInputs).identical());
+  EXPECT_FALSE(Compare(kMoved, "y = prelu(x, s, axis=0)", {}, kInputs).identical());
+}
+
 TEST(Verify, TellsTheZerosApart) {
   EXPECT_FALSE(Compare("y = mul(x, other=0)", "y = sub(x, x)").identical());
 }

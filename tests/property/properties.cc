@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <stdexcept>
@@ -35,7 +36,7 @@ bool SameNames(const Graph& a, absl::Span<const ValueId> in_a, const Graph& b,
   });
 }
 
-Verdict CheckInProcess(const Graph& graph, const Profile& profile) {
+Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat) {
   const absl::StatusOr<Optimized> first =
       Optimize(graph, {.profile = profile, .check_unions = true});
   if (!first.ok()) return {"Optimize succeeds", ErrorOf(first)};
@@ -55,6 +56,15 @@ Verdict CheckInProcess(const Graph& graph, const Profile& profile) {
   if (report.cost_after > report.cost_before) {
     return broken("the cost never rises", report.cost_before, " to ", report.cost_after);
   }
+
+  Verdict verdict;
+  if (report.cost_after < report.cost_before) verdict.events.emplace_back("improved");
+  if (verification.trials > 0) verdict.events.emplace_back("compared");
+  for (const auto& [rule, count] : report.rules) {
+    if (count > 0) verdict.events.push_back(rule);
+  }
+  if (!repeat) return verdict;
+
   const std::string again = Print(Must(Optimize(Parse(Print(graph)), {.profile = profile})).graph);
   if (again != text) return broken("the output is the same every time", again);
   const Optimized second = Must(Optimize(Parse(text), {.profile = profile}));
@@ -66,22 +76,15 @@ Verdict CheckInProcess(const Graph& graph, const Profile& profile) {
     return broken("a second run gains nothing", report.cost_after, " to ", second.report.cost_after,
                   " with\n", Print(second.graph));
   }
-
-  Verdict verdict;
-  if (report.cost_after < report.cost_before) verdict.events.emplace_back("improved");
-  if (verification.trials > 0) verdict.events.emplace_back("compared");
-  for (const auto& [rule, count] : report.rules) {
-    if (count > 0) verdict.events.push_back(rule);
-  }
   return verdict;
 }
 
-[[noreturn]] void RunChild(const Graph& graph, const Profile& profile, int pipe_end) {
+[[noreturn]] void RunChild(const Graph& graph, const Profile& profile, bool repeat, int pipe_end) {
   alarm(kHangSeconds);
   dup2(pipe_end, STDERR_FILENO);
   Verdict verdict;
   try {
-    verdict = CheckInProcess(graph, profile);
+    verdict = CheckInProcess(graph, profile, repeat);
   } catch (const std::exception& error) {
     verdict = {"nothing throws", error.what()};
   }
@@ -92,11 +95,11 @@ Verdict CheckInProcess(const Graph& graph, const Profile& profile) {
 
 }  // namespace
 
-Verdict CheckProperties(const Graph& graph, const Profile& profile) {
+Verdict CheckProperties(const Graph& graph, const Profile& profile, bool repeat) {
   std::array<int, 2> ends{};
   const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
   if (child < 0) throw std::runtime_error("cannot start a process");
-  if (child == 0) RunChild(graph, profile, ends[1]);
+  if (child == 0) RunChild(graph, profile, repeat, ends[1]);
   close(ends[1]);
   std::string said;
   std::array<char, 4096> buffer{};

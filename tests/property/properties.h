@@ -17,7 +17,8 @@ struct Verdict {
   std::vector<std::string> events;
 };
 
-// Runs in a child process, so that a crash or a hang is a verdict like any other.
-Verdict CheckProperties(const Graph& graph, const Profile& profile);
+// Runs in a child process, so that a crash or a hang is a verdict like any other. With `repeat`, it
+// also optimizes the graph again, and the result too.
+Verdict CheckProperties(const Graph& graph, const Profile& profile, bool repeat);
 
 }  // namespace tautomer::testing

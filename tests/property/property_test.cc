@@ -48,7 +48,7 @@ layout = "any"
 
 [[kernel]]
 ops = ["matmul"]
-transposes = true
+transposes = ["a", "b"]
 
 [[kernel]]
 ops = ["requantize", "lookup", "*"]
@@ -69,16 +69,18 @@ TEST(Properties, HoldForRandomGraphs) {
   for (int64_t seed = first; seed < first + count; ++seed) {
     const Graph graph = RandomGraph(seed);
     for (const Profile& profile : profiles) {
-      const Verdict verdict = CheckProperties(graph, profile);
+      // That triples the time, so the profiles take turns.
+      const bool repeat = &profile == &profiles[seed % profiles.size()];
+      const Verdict verdict = CheckProperties(graph, profile, repeat);
       for (const std::string& event : verdict.events) ++tally[event];
       if (verdict.broken.empty()) continue;
       if (++tally["broken: " + verdict.broken] > kMaxShownFailures) break;
       const Graph small = Shrink(graph, [&](const Graph& candidate) {
-        return CheckProperties(candidate, profile).broken == verdict.broken;
+        return CheckProperties(candidate, profile, repeat).broken == verdict.broken;
       });
       ADD_FAILURE() << "Seed " << seed << " on " << profile.name() << " breaks \"" << verdict.broken
                     << "\". Shrunk:\n"
-                    << Print(small) << CheckProperties(small, profile).details;
+                    << Print(small) << CheckProperties(small, profile, repeat).details;
       break;
     }
   }

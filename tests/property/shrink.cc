@@ -56,7 +56,9 @@ Graph Edited(const Graph& graph, const Edit& edit) {
     values.reserve(node.results.size());
     for (ValueId id : node.results) values.push_back({"", graph.type(id)});
     const std::vector<ValueId> added = Must(result.AddNode(copy, values));
-    for (size_t i = 0; i < added.size(); ++i) copies[Index(node.results[i])] = added[i];
+    for (size_t i = 0; i < added.size(); ++i) {
+      if (node.results[i] != edit.replaced) copies[Index(node.results[i])] = added[i];
+    }
   }
   for (ValueId output : edit.outputs) result.AddOutput(copy_of(output)).IgnoreError();
   return result;
@@ -73,7 +75,10 @@ std::vector<Edit> CandidateEdits(const Graph& graph) {
     fewer.erase(fewer.begin() + i);
   }
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (node->effect) edits.push_back({.outputs = outputs, .dropped_effect = &*node});
+    if (node->effect) {
+      edits.push_back({.outputs = outputs, .dropped_effect = &*node});
+      edits.push_back({.outputs = node->operands, .dropped_effect = &*node});
+    }
     for (ValueId result : node->results) {
       edits.push_back({outputs, result});
       for (ValueId operand : node->operands) {

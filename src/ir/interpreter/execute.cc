@@ -9,7 +9,9 @@
 #include "ir/elements.h"
 #include "ir/infer.h"
 #include "ir/interpreter.h"
+#include "ir/interpreter/arithmetic.h"
 #include "ir/interpreter/stand_in.h"
+#include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/status.h"
 
@@ -24,6 +26,22 @@ Tensor WrapIndices(const Tensor& indices, int64_t extent) {
 
 bool HasNan(const Tensor& tensor) {
   return std::ranges::any_of(ToDoubles(tensor), [](double value) { return std::isnan(value); });
+}
+
+// Stands in for a known operator on a type that it has no kernel for, such as an integer softmax.
+// Unlike a hash, this commutes with the same changes of layout as the operator.
+std::optional<Tensor> EvaluateOnDoubles(Call call, std::vector<Tensor> operands) {
+  const OperatorInfo* info = FindOperator(call.op);
+  if (info == nullptr || info->form == Form::kFixed || call.results.size() != 1)
+    return std::nullopt;
+  const Type result = call.result();
+  call.results[0].dtype = DType::kFloat64;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    operands[i] = CastTo(operands[i], call.operands[i].dtype = DType::kFloat64);
+  }
+  const absl::StatusOr<std::vector<Tensor>> results = Evaluate(call, operands);
+  if (!results.ok()) return std::nullopt;
+  return FromDoubles(result, ToDoubles(results->front()));
 }
 
 class Executor {
@@ -115,6 +133,8 @@ class Executor {
 
   std::vector<Tensor> RunStandIn(const Call& call, absl::Span<const Tensor> operands, bool effect) {
     execution_.stand_ins.insert(call.op);
+    if (const auto result = EvaluateOnDoubles(call, {operands.begin(), operands.end()}))
+      return {*result};
     const auto found = options_.axis_signatures.find(call.op);
     const bool declared = found != options_.axis_signatures.end();
     // Two effects, such as two draws of random numbers, give different results from equal operands.

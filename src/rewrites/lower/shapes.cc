@@ -274,6 +274,7 @@ bool ReadsAsItIs(const Call& call, size_t operand, const Shape& shape) {
   if (own.size() == shape.size()) return own == shape;
   if (own.empty() || shape.empty() || WithoutLeadingUnits(own) != WithoutLeadingUnits(shape))
     return false;
+  if (call.results.size() != 1) return false;
   const size_t rank = call.result().shape.size();
   if (call.op == "expand") return shape.size() <= rank;
   // The first operand of the result's rank keeps it, and with it the result.
