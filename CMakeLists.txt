@@ -32,6 +32,10 @@ if(TAUTOMER_INSTALL)
   include(cmake/install.cmake)
 endif()
 
+if(TAUTOMER_BUILD_TESTS OR TAUTOMER_BUILD_FUZZERS)
+  add_subdirectory(fuzz)
+endif()
+
 if(TAUTOMER_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -1,0 +1,15 @@
+# Without libFuzzer the targets are only compiled, which keeps them from going stale.
+add_library(fuzz_support OBJECT exercise.cc)
+tautomer_configure(fuzz_support)
+target_link_libraries(fuzz_support PUBLIC Tautomer::tautomer)
+
+foreach(reader text profile pt2 onnx)
+  if(TAUTOMER_BUILD_FUZZERS)
+    add_executable(fuzz_${reader} ${reader}.cc)
+    target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${reader} OBJECT ${reader}.cc)
+  endif()
+  tautomer_configure(fuzz_${reader})
+  target_link_libraries(fuzz_${reader} PRIVATE fuzz_support)
+endforeach()
