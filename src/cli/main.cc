@@ -2,10 +2,12 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
+#include <map>
 #include <new>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "cli/extract.h"
 #include "cli/optimize_command.h"
 #include "cli/terminal.h"
 
@@ -18,6 +20,7 @@ constexpr char kExamples[] = R"(Examples:
   optimize-egraph model.pt2 --explain             print what would be gained, and why
   optimize-egraph model.pt2 --html report.html    show both graphs side by side
   optimize-egraph model.pt2 -o - --no-optimize    print the graph as text
+  optimize-egraph extract egraph.json             find the cheapest DAG of any e-graph
 
 Exit status: 0 done, 1 failed, 2 bad command line, 3 --verify found a difference.)";
 
@@ -73,6 +76,37 @@ void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
   app.add_flag("-q,--quiet", flags.quiet, "Print only errors and warnings");
 }
 
+CLI::App* AddExtractCommand(CLI::App& app, ExtractFlags& flags) {
+  using enum egraph::Extractor;
+  const std::map<std::string, egraph::Extractor> extractors = {
+      {"exact", kExact}, {"greedy", kGreedyDag}, {"tree", kTree}};
+  CLI::App* command = app.add_subcommand("extract", "Find the cheapest DAG of an e-graph in JSON");
+  command->footer("Prints JSON with cost, lower_bound, proven and choices (class id to node id).");
+  command->add_option("egraph", flags.input, "As egg and egglog write it; - reads standard input")
+      ->type_name("FILE")
+      ->required()
+      ->check(CheckFileName);
+  command
+      ->add_option("--time-limit", flags.time_limit,
+                   "Search this long, not a fixed number of steps")
+      ->type_name("SECONDS")
+      ->check(CheckSeconds);
+  command
+      ->add_option("--root", flags.roots,
+                   "Extract this class, not the file's roots; may be repeated")
+      ->type_name("CLASS")
+      ->allow_extra_args(false);
+  command
+      ->add_option_function<std::string>(
+          "--extractor",
+          [&flags, extractors](const std::string& name) { flags.extractor = extractors.at(name); },
+          "The default is exact")
+      ->type_name("NAME")
+      ->check(CLI::IsMember(extractors));
+  for (CLI::Option* option : app.get_options()) command->excludes(option);
+  return command;
+}
+
 ExitCode ListBackends() {
   for (const std::string& name : Profile::BuiltInNames()) {
     const absl::StatusOr<Profile> profile = Profile::Load(name);
@@ -88,6 +122,8 @@ ExitCode Main(int argc, char** argv) {
   app.footer(kExamples);
   OptimizeFlags flags;
   AddOptimizeFlags(app, flags);
+  ExtractFlags extract_flags;
+  const CLI::App* extract = AddExtractCommand(app, extract_flags);
   bool list = false;
   app.add_flag("--list-backends", list, "List the built-in profiles and exit");
   app.set_version_flag("--version", "optimize-egraph " TAUTOMER_VERSION);
@@ -99,6 +135,7 @@ ExitCode Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return Fail(std::string(error.what()) + "; see --help", ExitCode::kUsage);
   }
+  if (extract->parsed()) return RunExtractCommand(extract_flags);
   if (list) return ListBackends();
   if (flags.input.empty()) return Fail("no input file; see --help", ExitCode::kUsage);
   return RunOptimizeCommand(flags);
