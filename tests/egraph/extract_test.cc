@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <random>
 
 #include "absl/time/clock.h"
@@ -136,6 +137,45 @@ TEST(ExtractTest, SearchAgreesWithTheDynamicProgram) {
     EXPECT_TRUE(!hurried.proven || hurried.cost == reference->cost);
   }
   EXPECT_GT(searched, 100);
+}
+
+// Where a node pays off only if it is shared, the bound has to be refined and the search to branch.
+TEST(ExtractTest, SolvesFacilityLocation) {
+  constexpr uint32_t kSites = 10, kClients = 30;
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const auto price = [&](int most) {
+      return random() % (1024 * most) / (seed % 2 ? 1024 : 1) * 0.125;
+    };
+    ExtractionProblem problem;
+    for (uint32_t site = 0; site < kSites; ++site)
+      problem.AddNode(problem.AddClass(), 2 * price(6) + price(6), {});
+    for (uint32_t client = 0; client < kClients; ++client) {
+      problem.AddRoot(problem.AddClass());
+      for (int offer = 0; offer < 3; ++offer) {
+        problem.AddNode(problem.roots().back(), price(2),
+                        {static_cast<ClassId>(random() % kSites)});
+      }
+    }
+    double optimum = kNoSolution;
+    for (uint32_t open = 0; open < 1 << kSites; ++open) {
+      std::vector<double> costs(problem.class_count(), kNoSolution);
+      for (uint32_t index = 0; index < problem.node_count(); ++index) {
+        const NodeId node{index};
+        const bool is_open =
+            (open >> (index < kSites ? index : Index(problem.children(node)[0]))) & 1;
+        double& cost = costs[Index(problem.class_of(node))];
+        if (is_open || index < kSites) cost = std::min(cost, is_open ? problem.cost(node) : 0);
+      }
+      optimum = std::min(optimum, std::reduce(costs.begin(), costs.end()));
+    }
+    const Extraction result = ExtractValid(problem, {.max_states = 1});
+    EXPECT_EQ(result.cost, optimum);
+    EXPECT_TRUE(result.proven);
+    EXPECT_LE(ExtractValid(problem, {.max_states = 1, .search_steps = 1000 * seed}).lower_bound,
+              optimum);
+  }
 }
 
 TEST(ExtractTest, AgreesWithBruteForceOnLayouts) {

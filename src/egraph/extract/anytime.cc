@@ -30,7 +30,7 @@ class PartSearch {
       : graph_(std::move(graph)),
         incumbent_(graph_, SelectPreferring(graph_, preferred_sources)),
         exact_(graph_, incumbent_),
-        local_(graph_, incumbent_) {}
+        local_(graph_, exact_.residual(), incumbent_) {}
   PartSearch(const PartSearch&) = delete;
   PartSearch& operator=(const PartSearch&) = delete;
 

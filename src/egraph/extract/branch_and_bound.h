@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "egraph/extract/choice_graph.h"
 #include "egraph/extract/effort.h"
 #include "egraph/extract/incumbent.h"
+#include "egraph/extract/lower_bound.h"
 #include "egraph/extract/subproblem.h"
 
 namespace tautomer::internal {
@@ -19,17 +21,27 @@ class BranchAndBound {
  public:
   BranchAndBound(const ChoiceGraph& graph, Incumbent& incumbent);
 
-  // Explores one branch.
+  // Opens a branch, or refines the bound of the open one.
   void Step(Effort& effort);
 
-  bool done() const { return waiting_.empty() && dive_.empty(); }
+  bool done() const { return !open_ && waiting_.empty() && dive_.empty(); }
   double LowerBound() const;
+  // By node: what the bound of the whole graph leaves of its cost. Good solutions have little.
+  const std::vector<double>& residual() const { return residual_; }
 
  private:
+  // What the two sides of a split start from.
+  struct Fork {
+    size_t size() const;
+
+    Subproblem problem;
+    CostSplit split;
+  };
+
   struct Branch {
     double bound = 0;
     uint64_t serial = 0;
-    std::shared_ptr<const Subproblem> parent;
+    std::shared_ptr<const Fork> parent;
     std::vector<bool> banned;
 
     // The greatest goes first.
@@ -38,12 +50,25 @@ class BranchAndBound {
     }
   };
 
+  struct OpenBranch {
+    Subproblem problem;
+    double bound = 0;
+    std::optional<LandmarkBound> landmarks;
+  };
+
+  void Open(const Branch& branch, Effort& effort);
+  // Returns whether another round is likely to pay.
+  bool Refine(Effort& effort);
+  Selection OfferGuide(Effort& effort);
+  void Split(const Selection& guide);
   void Push(Branch branch);
   Branch Pop();
-  void Split(Subproblem problem, double bound, std::vector<bool> banned, const Selection& guide);
 
   const ChoiceGraph& graph_;
   Incumbent& incumbent_;
+  std::vector<double> residual_;
+  bool has_split_ = false;
+  std::optional<OpenBranch> open_;
   std::vector<Branch> waiting_;  // A heap.
   std::vector<Branch> dive_;     // A stack, for when `waiting_` is full.
   size_t stored_size_ = 0;

@@ -125,9 +125,13 @@ class DynamicProgram {
 
 }  // namespace
 
-Solution RunDynamicProgram(const Schedule& schedule, size_t max_states, OnOverflow on_overflow,
-                           Effort& effort) {
-  return DynamicProgram(schedule, max_states, effort).Run(on_overflow);
+Solution RunDynamicProgram(const ChoiceGraph& graph, PricedSelection fallback, ScheduleOrder order,
+                           size_t max_states, OnOverflow on_overflow, Effort& effort) {
+  const Schedule schedule = MakeSchedule(graph, fallback, order);
+  Solution solution = DynamicProgram(schedule, max_states, effort).Run(on_overflow);
+  CopyToSource(schedule.graph, solution.selection, graph, fallback.nodes);
+  solution.selection = std::move(fallback.nodes);
+  return solution;
 }
 
 }  // namespace tautomer::internal

@@ -10,9 +10,12 @@ namespace tautomer::internal {
 // A budget of elementary steps, which keeps a search repeatable, and a deadline.
 class Effort {
  public:
+  static constexpr uint64_t kUnlimited = ~uint64_t{0};
+
   Effort(uint64_t max_steps, absl::Time deadline) : max_steps_(max_steps), deadline_(deadline) {}
 
   void Spend(uint64_t steps) { steps_ += steps; }
+  absl::Time deadline() const { return deadline_; }
   uint64_t spent() const { return steps_; }
 
   // Once true, stays true. Cheap enough for inner loops.

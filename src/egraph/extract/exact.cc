@@ -54,7 +54,7 @@ class Portfolio {
 
   void ApplyForcedChoices() {
     if (IsOver()) return;
-    Effort effort(~uint64_t{0}, options_.deadline);
+    Effort effort(Effort::kUnlimited, options_.deadline);
     rest_ = *rest_.Without(std::vector<bool>(rest_.graph.node_count()), effort);
   }
 
@@ -64,14 +64,11 @@ class Portfolio {
     const bool is_beam = on_overflow == OnOverflow::kKeepBest;
     PricedSelection fallback =
         is_beam ? SelectByDagCost(graph, options_.deadline) : SelectByTreeCost(graph);
-    const Schedule schedule = MakeSchedule(graph, fallback, order);
     // A beam fills all its tables, and an exact run that has a chance only a few.
     const uint64_t steps_per_state = is_beam ? 40'000 + 8 * graph.size() : 4'000 + graph.size() / 2;
     Effort effort(max_states * steps_per_state + 100 * graph.size(), options_.deadline);
-    Solution solution = RunDynamicProgram(schedule, max_states, on_overflow, effort);
-    CopyToSource(schedule.graph, solution.selection, graph, fallback.nodes);
-    solution.selection = std::move(fallback.nodes);
-    ConsiderRest(std::move(solution));
+    ConsiderRest(
+        RunDynamicProgram(graph, std::move(fallback), order, max_states, on_overflow, effort));
   }
 
   void TrySearch(uint64_t steps) {

@@ -30,26 +30,27 @@ std::vector<double> Heights(const ChoiceGraph& graph, const std::vector<double>&
 
 class LandmarkCutter {
  public:
-  LandmarkCutter(const ChoiceGraph& graph, Effort& effort)
+  LandmarkCutter(const ChoiceGraph& graph, CostSplit& split, Effort& effort)
       : graph_(graph),
         effort_(effort),
-        split_{.residual = graph.cost},
-        heights_(Heights(graph, graph.cost)),
+        split_(split),
+        heights_(Heights(graph, split.residual)),
         supports_(graph.node_count()),
         in_zone_(graph.class_count()) {
     for (uint32_t node = 0; node < graph.node_count(); ++node) UpdateSupport(node);
     effort.Spend(4 * graph.size());
   }
 
-  CostSplit Run(double enough) && {
-    while (!graph_.roots.empty() && split_.bound < enough && !effort_.Exhausted()) {
+  void Run(double enough, uint64_t max_steps) {
+    const uint64_t start = effort_.spent();
+    while (!graph_.roots.empty() && split_.bound < enough && !effort_.Exhausted() &&
+           effort_.spent() - start < max_steps) {
       const uint32_t root = Highest(graph_.roots);
       effort_.Spend(graph_.roots.size());
       if (heights_[root] == 0) break;
       FindCut(root);
       Charge();
     }
-    return std::move(split_);
   }
 
  private:
@@ -93,7 +94,8 @@ class LandmarkCutter {
   void Charge() {
     double least = kInfiniteCost;
     for (const uint32_t node : cut_) least = std::min(least, split_.residual[node]);
-    split_.bound += least;
+    std::ranges::sort(cut_);
+    split_.Add(cut_, least);
     for (const uint32_t node : cut_) {
       split_.residual[node] -= least;
       Lower(node);
@@ -117,7 +119,7 @@ class LandmarkCutter {
 
   const ChoiceGraph& graph_;
   Effort& effort_;
-  CostSplit split_;
+  CostSplit& split_;
   std::vector<double> heights_;     // By class, under the residual costs.
   std::vector<uint32_t> supports_;  // By node: its highest child.
   std::vector<uint8_t> in_zone_;    // By class.
@@ -128,8 +130,9 @@ class LandmarkCutter {
 
 }  // namespace
 
-CostSplit SplitCosts(const ChoiceGraph& graph, double enough, Effort& effort) {
-  return LandmarkCutter(graph, effort).Run(enough);
+void CutLandmarks(const ChoiceGraph& graph, double enough, CostSplit& split, Effort& effort,
+                  uint64_t max_steps) {
+  LandmarkCutter(graph, split, effort).Run(enough, max_steps);
 }
 
 // A solution with the node has a path from a root down to it, and another from it to a leaf.

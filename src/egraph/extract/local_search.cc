@@ -3,18 +3,33 @@
 #include <algorithm>
 #include <utility>
 
+#include "egraph/extract/dynamic_program.h"
 #include "egraph/extract/greedy.h"
-#include "egraph/extract/landmarks.h"
+#include "egraph/extract/subproblem.h"
 
 namespace tautomer::internal {
 
 void LocalSearch::Step(Effort& effort) {
-  if (residual_.empty()) residual_ = SplitCosts(graph_, kInfiniteCost, effort).residual;
-  effort.Spend(64 + 4 * graph_.size());
   if (incumbent_.cost() < best_cost_) {
     current_ = incumbent_.selection();
     best_cost_ = current_cost_ = incumbent_.cost();
   }
+  const bool recombine = balance_ > 0;
+  const uint64_t start = effort.spent();
+  Selection next = recombine ? Recombine(effort) : Rebuild(effort);
+  balance_ += (recombine ? -1 : 1) * static_cast<int64_t>(effort.spent() - start);
+
+  const double cost = incumbent_.Offer(next);
+  // Taking a slightly worse solution now and then leads out of local optima.
+  const double slack = Uniform() * best_cost_ / UsedClasses(graph_, current_).size();
+  if (cost <= current_cost_ || cost <= best_cost_ + slack) {
+    current_ = std::move(next);
+    current_cost_ = cost;
+  }
+}
+
+Selection LocalSearch::Rebuild(Effort& effort) {
+  effort.Spend(64 + 4 * graph_.size());
   const std::vector<uint32_t> used = UsedClasses(graph_, current_);
   const std::vector<double> full = DisturbedCosts();
   std::vector<double> costs = full;
@@ -22,15 +37,29 @@ void LocalSearch::Step(Effort& effort) {
   const uint32_t start = Pick(used);
   TearOut(start, full, costs);
   if (random_() % 2 == 0) Sponsor(start, costs);
+  return SelectByTreeCost(graph_, costs).nodes;
+}
 
-  Selection next = SelectByTreeCost(graph_, costs).nodes;
-  const double cost = incumbent_.Offer(next);
-  // Taking a slightly worse solution now and then leads out of local optima.
-  const double slack = Uniform() * best_cost_ / used.size();
-  if (cost <= current_cost_ || cost <= best_cost_ + slack) {
-    current_ = std::move(next);
-    current_cost_ = cost;
+Selection LocalSearch::Recombine(Effort& effort) {
+  constexpr size_t kMaxStates = 64;
+  std::vector<bool> banned(graph_.node_count(), true);
+  const auto allow = [&](const Selection& selection) {
+    for (const uint32_t id : UsedClasses(graph_, selection)) banned[selection[id]] = false;
+  };
+  allow(current_);
+  for (uint32_t others = 1 + random_() % 4; others > 0; --others) {
+    effort.Spend(64 + 4 * graph_.size());
+    allow(SelectByTreeCost(graph_, DisturbedCosts()).nodes);
   }
+  const Subproblem thin = *Subproblem::Whole(graph_).Without(banned, effort);
+  Effort part(1000 * thin.graph.size(), effort.deadline());
+  const Solution solution =
+      RunDynamicProgram(thin.graph, SelectByTreeCost(thin.graph), ScheduleOrder::kDeferGathered,
+                        kMaxStates, OnOverflow::kKeepBest, part);
+  effort.Spend(part.spent());
+  Selection result(graph_.class_count(), kNoIndex);
+  thin.Lift(solution.selection, graph_, result);
+  return result;
 }
 
 // The residual costs favour nodes that pay off when shared, so they get a random weight.
