@@ -1,0 +1,1 @@
+"""Tautomer on ONNX models, measured in ONNX Runtime."""

@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 
+import numpy as np
 import onnx
 import torch
 from onnxruntime import quantization
@@ -25,8 +26,20 @@ PRECISIONS = {
 }
 
 
-def feed(name: str, seed: int = 0) -> runtime.Feed:
-    return {"x": zoo.inputs(name, seed)[0].numpy()}
+def random_feed(model: onnx.ModelProto, seed: int) -> runtime.Feed:
+    """Returns normal floats and small token ids. An open dimension has the size `seed + 1`."""
+    random = np.random.default_rng(seed)
+    defaults = {tensor.name for tensor in model.graph.initializer}
+    feed = {}
+    for value in (each for each in model.graph.input if each.name not in defaults):
+        tensor = value.type.tensor_type
+        shape = [dim.dim_value or seed + 1 for dim in tensor.shape.dim]
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        data = (
+            random.standard_normal(shape) if dtype.kind == "f" else random.integers(100, size=shape)
+        )
+        feed[value.name] = data.astype(dtype)
+    return feed
 
 
 def export(name: str, exporter: str, dynamic_batch: bool = False) -> onnx.ModelProto:
@@ -73,7 +86,7 @@ def quantize(name: str, model: onnx.ModelProto, precision: str) -> onnx.ModelPro
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         source, target = (os.path.join(folder, f"{each}.onnx") for each in ("float", "qdq"))
         onnx.save(model, source)
-        calibration = _Calibration(feed(name, seed) for seed in range(100, 104))
+        calibration = _Calibration({"x": zoo.inputs(name, seed)[0].numpy()} for seed in range(4))
         quantization.quantize_static(
             source, target, calibration, activation_type=PRECISIONS[precision]
         )

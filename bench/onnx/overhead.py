@@ -11,6 +11,8 @@ from bench.onnx import runtime
 # By the kinds of `bench.lowering.overhead`. Views count nothing.
 _KINDS = {
     "Transpose": "permute",
+    "ReorderInput": "permute",
+    "ReorderOutput": "permute",
     "Identity": "copy",
     "Expand": "expand",
     "Slice": "slice",

@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 Feed = Mapping[str, NDArray[Any]]
 
+# The share of an output's largest value by which sums in another order may differ.
+TOLERANCE = 1e-5
+
 _LEVELS = onnxruntime.GraphOptimizationLevel
-OFF, BASIC = _LEVELS.ORT_DISABLE_ALL, _LEVELS.ORT_ENABLE_BASIC
-EXTENDED, ALL = _LEVELS.ORT_ENABLE_EXTENDED, _LEVELS.ORT_ENABLE_ALL
+OFF, BASIC, ALL = _LEVELS.ORT_DISABLE_ALL, _LEVELS.ORT_ENABLE_BASIC, _LEVELS.ORT_ENABLE_ALL
 
 
 def session(model: onnx.ModelProto | str, level: Any = OFF, save_to: str = "") -> Any:
@@ -43,13 +45,17 @@ def optimized(model: onnx.ModelProto, level: Any) -> onnx.ModelProto:
         return onnx.load(path)
 
 
-def values(model: onnx.ModelProto, names: Sequence[str], feed: Feed) -> list[Any]:
-    """Returns the inner values of those names."""
+def exposing(model: onnx.ModelProto, names: Sequence[str]) -> onnx.ModelProto:
+    """Returns a copy that also has the inner values of those names as outputs."""
     exposed = onnx.ModelProto()
     exposed.CopyFrom(model)
     outputs = {output.name for output in model.graph.output}
     exposed.graph.output.extend(onnx.ValueInfoProto(name=n) for n in names if n not in outputs)
-    return list(session(exposed).run(names, feed)) if names else []
+    return exposed
+
+
+def values(model: onnx.ModelProto, names: Sequence[str], feed: Feed) -> list[Any]:
+    return list(session(exposing(model, names)).run(names, feed)) if names else []
 
 
 def largest_difference(expected: Sequence[Any], actual: Sequence[Any]) -> float:

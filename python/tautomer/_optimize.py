@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from tautomer._optimizer import Backend, Optimizer, Options
 from tautomer._report import Report
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from torch.export import ExportedProgram
     from typing_extensions import Unpack
 
@@ -29,14 +30,22 @@ def _is_instance(program: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(program, getattr(sys.modules[module], name))
 
 
+@overload
 def optimize(
-    program: ExportedProgram, backend: Backend = "portable", **options: Unpack[Options]
-) -> Result[ExportedProgram]:
+    program: ExportedProgram, backend: Backend = ..., **options: Unpack[Options]
+) -> Result[ExportedProgram]: ...
+@overload
+def optimize(
+    program: ModelProto, backend: Backend = ..., **options: Unpack[Options]
+) -> Result[ModelProto]: ...
+def optimize(
+    program: Any, backend: Backend = "portable", **options: Unpack[Options]
+) -> Result[Any]:
     """Returns the cheapest equivalent of `program` that it finds for the back end.
 
     Args:
-        program: An `ExportedProgram` in the ATen, core ATen or edge dialect. It is not modified,
-            and the result shares its weights.
+        program: An `ExportedProgram` in the ATen, core ATen or edge dialect, whose weights the
+            result shares, or an `onnx.ModelProto`. It is not modified.
         backend: One of `backends()`, or the path of a profile.
         **options: See `Options`.
 
@@ -48,6 +57,11 @@ def optimize(
         from tautomer._fx.program import optimize_to_copy
 
         return Result(*optimize_to_copy(program, optimizer))
+    if _is_instance(program, "onnx", "ModelProto"):
+        from tautomer._onnx import optimize_model
+
+        return Result(*optimize_model(program, optimizer))
     raise TypeError(
-        f"cannot optimize a {type(program).__name__}; pass the result of torch.export.export"
+        f"cannot optimize a {type(program).__name__}; "
+        "pass the result of torch.export.export or onnx.load"
     )

@@ -118,7 +118,18 @@ void Listing::Reshape(const std::string& input, const Shape& from, const Shape& 
   Operation node = {.op_type = "Reshape",
                     .inputs = {input, target ? Literal(IntVector(*target)) : Sizes(to)},
                     .outputs = {output}};
-  if (!target && model_.opset >= 14) node.attributes.Set("allowzero", int64_t{1});
+  if (!target && model_.opset >= 14) {
+    node.attributes.Set("allowzero", int64_t{1});
+  } else if (!target) {
+    // Here a size of 0 would copy the input's extent. Where that is another, -1 must find it.
+    Ints stand_ins(to.size(), -1);
+    for (size_t axis = 0; axis < std::min(from.size(), to.size()); ++axis) {
+      if (from[axis] == to[axis]) stand_ins[axis] = 0;
+    }
+    const std::string sizes = node.inputs[1];
+    node.inputs[1] = Compute("Where", {Compute("Equal", {sizes, Literal(IntVector({0}))}),
+                                       Literal(IntVector(stand_ins)), sizes});
+  }
   Add(std::move(node), origin);
 }
 

@@ -1,0 +1,231 @@
+"""Random models as exporters write them: any opset, negative axes, sizes computed from Shape."""
+
+import random
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from bench.onnx import runtime
+
+OPSETS = (11, 12, 13, 14, 17, 18, 19, 21, 23)
+MOST_ELEMENTS = 3000
+OPEN_END = 2**63 - 1
+
+
+class Builder:
+    """Grows a model step by step. It runs every step, to learn its shape and to drop bad ones."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.arrays = np.random.default_rng(seed)
+        self.opset = self.random.choice(OPSETS)
+        opsets = [helper.make_opsetid("", self.opset)]
+        version = helper.find_min_ir_version_for(opsets)
+        self.model = helper.make_model(
+            onnx.GraphProto(name="g"), opset_imports=opsets, ir_version=version
+        )
+        self.graph = self.model.graph
+        shape = [self.pick(1, 2, 3, 4, 4, 6) for _ in range(self.pick(2, 3, 3, 4, 4))]
+        dims = [f"n{axis}" if self.chance(0.25) else size for axis, size in enumerate(shape)]
+        self.graph.input.append(helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, dims))
+        self.shapes = {"x": shape}
+
+    def pick(self, *choices):
+        return self.random.choice(choices)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def floats(self, shape):
+        """Multiples of 1/8, whose sums do not depend on their order."""
+        return np.asarray(self.arrays.integers(-24, 25, shape) / 8, np.float32)
+
+    def constant(self, value, dtype=None):
+        name = f"c{len(self.graph.initializer)}"
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def ints(self, *values):
+        return self.constant(values, np.int64)
+
+    def add(self, op_type, *inputs, outputs=1, **attributes):
+        names = [f"v{len(self.graph.node)}_{i}" for i in range(outputs)]
+        self.graph.node.append(helper.make_node(op_type, inputs, names, **attributes))
+        return names[0] if outputs == 1 else names
+
+    def with_axes(self, op_type, x, axes, since, **attributes):
+        if self.opset >= since:
+            return self.add(op_type, x, self.ints(*axes), **attributes)
+        return self.add(op_type, x, axes=axes, **attributes)
+
+    def rank(self, x):
+        return len(self.shapes[x])
+
+    def axis(self, x):
+        return self.random.randrange(-self.rank(x), self.rank(x))
+
+    def extent(self, x, axis):
+        if self.chance(0.5):
+            return self.add("Gather", self.add("Shape", x), self.ints(axis))
+        size = self.add("Gather", self.add("Shape", x), self.constant(axis, np.int64))
+        return self.with_axes("Unsqueeze", size, [0], 13)
+
+    def transpose(self, x):
+        return self.add("Transpose", x, perm=self.random.sample(range(self.rank(x)), self.rank(x)))
+
+    def reshape(self, x):
+        sizes = [self.extent(x, axis) for axis in range(self.rank(x))]
+        at = self.random.randrange(self.rank(x))
+        if self.chance(0.5) and at > 0:
+            sizes[at - 1 : at + 1] = [self.add("Mul", sizes[at - 1], sizes[at])]
+        elif self.chance(0.7):
+            two = self.ints(2)
+            sizes[at : at + 1] = self.random.sample([two, self.add("Div", sizes[at], two)], 2)
+        else:
+            self.random.shuffle(sizes)
+        if self.chance(0.4):
+            sizes[self.random.randrange(len(sizes))] = self.ints(self.pick(-1, -1, 0))
+        return self.add("Reshape", x, self.add("Concat", *sizes, axis=0))
+
+    def view(self, x):
+        op_type = self.pick("Flatten", "Unsqueeze", "Squeeze")
+        if op_type == "Flatten":
+            return self.add(op_type, x, axis=self.axis(x))
+        return self.with_axes(op_type, x, [self.axis(x)], 13)
+
+    def slice(self, x):
+        axis = self.axis(x)
+        half = self.add("Div", self.extent(x, axis), self.ints(2))
+        start = self.pick(half, *(self.ints(each) for each in (0, 0, 1, -1, -2)))
+        end = self.pick(half, *(self.ints(each) for each in (1, 2, 5, -1, OPEN_END, -OPEN_END)))
+        return self.add("Slice", x, start, end, self.ints(axis), self.ints(self.pick(1, 1, 2, -1)))
+
+    def concat(self, x):
+        return self.add("Concat", x, self.other(x), axis=self.axis(x))
+
+    def split(self, x):
+        axis, count = self.axis(x), {"num_outputs": 2} if self.opset >= 18 else {}
+        first, second = self.add("Split", x, axis=axis, outputs=2, **count)
+        return self.add("Concat", self.add("Neg", second), first, axis=self.pick(axis, 0))
+
+    def gather(self, x):
+        indices = self.constant(self.pick(0, -1, [0], [1, 0], [[0, -1]]), np.int64)
+        return self.add("Gather", x, indices, axis=self.axis(x))
+
+    def pad(self, x):
+        pads = self.ints(*(self.pick(0, 0, 0, 0, 1, 2, -1) for _ in range(2 * self.rank(x))))
+        if self.chance(0.2):
+            return self.add("Pad", x, pads, mode="edge")
+        return self.add("Pad", x, pads, self.constant(self.pick(0, 0, 1.5), np.float32))
+
+    def expand(self, x):
+        if self.chance(0.3):
+            return self.add("Tile", x, self.ints(*(self.pick(1, 1, 2) for _ in self.shapes[x])))
+        if self.chance(0.5):
+            return self.add("Expand", x, self.add("Shape", self.other(x)))
+        return self.add("Expand", x, self.ints(*(self.pick(1, 1, 3) for _ in self.shapes[x])))
+
+    def other(self, x):
+        """An earlier value, of the same rank."""
+        return self.pick(*(name for name in self.shapes if self.rank(name) == self.rank(x)))
+
+    def broadcast(self, x):
+        shape = [self.pick(size, 1) for size in self.shapes[x]]
+        return self.constant(self.floats(shape[self.random.randint(0, len(shape)) :]))
+
+    def unary(self, x):
+        if self.chance(0.2):
+            return self.add("Clip", x, self.constant(-1, np.float32), self.constant(2, np.float32))
+        return self.add(self.pick("Relu", "Neg", "Abs", "Floor", "Identity", "Softsign"), x)
+
+    def binary(self, x):
+        other = self.other(x) if self.chance(0.5) else self.broadcast(x)
+        op_type = self.pick("Add", "Sub", "Mul", "Max", "Sum", "Where", "PRelu")
+        if op_type == "PRelu":
+            return self.add(op_type, x, self.broadcast(x))
+        if op_type == "Where":
+            return self.add(op_type, self.add("Less", x, other), x, self.broadcast(x))
+        return self.add(op_type, *self.random.sample([x, other], 2))
+
+    def reduce(self, x):
+        op_type = self.pick("ReduceSum", "ReduceMax", "ReduceMin")
+        since = 13 if op_type == "ReduceSum" else 18
+        return self.with_axes(op_type, x, [self.axis(x)], since, keepdims=self.pick(0, 1))
+
+    def matmul(self, x):
+        width = self.pick(2, 3, 4)
+        if self.chance(0.3):
+            return self.add("MatMul", x, self.other(x))
+        product = self.add("MatMul", x, self.constant(self.floats((self.shapes[x][-1], width))))
+        return self.add("Add", self.constant(self.floats(width)), product)
+
+    def window(self, x):
+        spatial = self.rank(x) - 2
+        op_type = self.pick("Conv", "MaxPool", "DepthToSpace", "SpaceToDepth", "GlobalMaxPool")
+        if op_type == "DepthToSpace":
+            return self.add(op_type, x, blocksize=2, mode=self.pick("DCR", "CRD"))
+        if op_type == "SpaceToDepth":
+            return self.add(op_type, x, blocksize=2)
+        if op_type == "GlobalMaxPool":
+            return self.add(op_type, x)
+        kernel = [self.pick(1, 2, 3) for _ in range(spatial)]
+        strides = [self.pick(1, 1, 2) for _ in range(spatial)]
+        pads = [self.random.randrange(size) for size in kernel * 2]
+        weights = [self.constant(self.floats((4, self.shapes[x][1], *kernel)))] * (
+            op_type == "Conv"
+        )
+        return self.add(op_type, x, *weights, kernel_shape=kernel, strides=strides, pads=pads)
+
+    def quantized(self, x):
+        """A round trip through codes."""
+        codes = self.pick(np.int8, np.uint8, *[np.int16] * (self.opset >= 21))
+        axis = {"axis": self.axis(x)} if self.opset >= 13 and self.chance(0.25) else {}
+        shape = [self.shapes[x][each] for each in axis.values()]
+        scale = self.constant(self.arrays.choice([0.125, 0.125, 0.25, 0.5], shape), np.float32)
+        zero = self.constant(self.arrays.choice([0, 0, 100], shape), codes)
+        result = self.add("QuantizeLinear", x, scale, zero, **axis)
+        return self.add("DequantizeLinear", result, scale, zero, **axis)
+
+    def feed(self, grow=0):
+        """Open dimensions are larger than the example's by `grow`."""
+        dims = self.graph.input[0].type.tensor_type.shape.dim
+        sizes = zip(self.shapes["x"], dims, strict=True)
+        return {
+            "x": self.floats([max(0, size + grow * bool(dim.dim_param)) for size, dim in sizes])
+        }
+
+    def attempt(self, step, x):
+        """Returns the step's result, or `x` if the step does not apply to it."""
+        count = len(self.graph.node)
+        try:
+            result = step(x)
+            (value,) = runtime.values(self.model, [result], self.feed())
+            if value.ndim > 0 and 0 < value.size <= MOST_ELEMENTS:
+                self.shapes[result] = list(value.shape)
+                return result
+        except Exception:  # ONNX Runtime's errors share no other base class.
+            pass
+        del self.graph.node[count:]
+        return x
+
+    def build(self):
+        steps = (
+            *[self.transpose] * 5,
+            *[self.reshape, self.binary, self.quantized, self.slice] * 2,
+            *(self.view, self.concat, self.split, self.gather, self.pad, self.expand),
+            *(self.unary, self.reduce, self.matmul, self.window),
+        )
+        x = self.attempt(self.transpose, "x")
+        for _ in range(self.random.randint(3, 12)):
+            x = self.attempt(self.pick(*steps), x if self.chance(0.9) else self.pick(*self.shapes))
+        if self.chance(0.2):
+            softmax = self.add(self.pick("Softmax", "LogSoftmax"), x, axis=self.axis(x))
+            self.shapes[softmax] = self.shapes[x]
+            x = self.attempt(self.transpose, softmax)
+        for name in dict.fromkeys([x, self.pick(x, x, *self.shapes)]):
+            dims = [None] * self.rank(name)
+            self.graph.output.append(
+                helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, dims)
+            )
+        return self.model
