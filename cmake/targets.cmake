@@ -10,6 +10,8 @@ function(tautomer_configure target)
   if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized)
   endif()
+  # Clang 19 reports a deprecated call inside libstdc++ 12's stable_sort.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${Tautomer_SOURCE_DIR}/include>
                                        PRIVATE ${Tautomer_SOURCE_DIR}/src)
   set_target_properties(${target} PROPERTIES
