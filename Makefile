@@ -13,8 +13,8 @@ CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 # Without cached bytecode, every import of PyTorch would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-cpp test-python test-wheel soak sanitize fuzz lint format help \
-        check-configure check-build asan-build
+.PHONY: build demo test test-cpp test-python test-wheel soak sanitize sanitize-threads fuzz \
+        lint format help check-configure check-build asan-build
 
 build: ## Build the library and optimize-egraph in build/release
 	@$(INSTALL_PACKAGES) build
@@ -42,8 +42,11 @@ soak: check-build ## Check the optimizer on 100,000 random graphs
 	  'TAUTOMER_GRAPHS=$$(($(GRAPHS) / $(JOBS))) TAUTOMER_FIRST_SEED=$$((@ * $(GRAPHS) / $(JOBS))) \
 	   $(CHECK)/tests/property/property_test --gtest_filter=Properties.*'
 
-sanitize: asan-build ## Run the C++ tests under the address, undefined-behavior and thread sanitizers
+sanitize: asan-build ## Run the C++ tests with assertions, AddressSanitizer and UBSan
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure --no-tests=error
+
+sanitize-threads: ## Run Optimize on several threads under ThreadSanitizer
+	@$(INSTALL_PACKAGES) build sanitize
 	cmake --preset tsan --log-level=WARNING
 	cmake --build build/tsan -j $(JOBS) --target property_test
 	build/tsan/tests/property/property_test --gtest_filter='Threads.*'
