@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "tautomer/graph.h"
 #include "tautomer/profile.h"
 #include "tautomer/report.h"
+#include "tautomer/rule.h"
 
 namespace tautomer {
 
@@ -21,6 +23,8 @@ struct Options {
   int max_layouts = 8;
   // Also apply the rewrites of docs/rewrites.md that change results. The report lists them.
   bool allow_lossy = false;
+  // Exact equivalences beyond the built-in ones.
+  std::vector<CustomRule> rules;
   // Evaluate every e-class on test data, and fail, naming the rule, if one joins unequal values.
   // Slow; meant for small graphs and for developing rules.
   bool check_unions = false;

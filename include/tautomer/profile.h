@@ -1,6 +1,7 @@
 // What a back end can run, and at what cost.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -8,11 +9,30 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "tautomer/graph.h"
 
 namespace tautomer {
 namespace internal {
 struct Backend;
 }
+
+// A node whose cost is asked for. It need not be in any graph.
+struct CostQuery {
+  absl::string_view op;
+  const Attributes& attributes;
+  absl::Span<const Type> operands;
+  absl::Span<const Type> results;
+  // The sizes that the types refer to.
+  absl::Span<const Symbol> symbols;
+  // It runs on codes, as one kernel with the dequantizes before it and the quantize after it.
+  bool fused;
+  // What the profile says it costs.
+  double cost;
+};
+
+// Gives a finite cost that is not negative, and the same one for the same query.
+using CostFunction = std::function<double(const CostQuery&)>;
 
 // An immutable back-end profile, in the format of docs/backends.md. Cheap to copy.
 class Profile {
@@ -26,6 +46,9 @@ class Profile {
   static absl::StatusOr<Profile> Parse(absl::string_view toml,
                                        absl::string_view file_name = "<profile>");
   static std::vector<std::string> BuiltInNames();
+
+  // The same kernels, at the costs that `function` gives.
+  Profile WithCost(CostFunction function) const;
 
   const std::string& name() const;
   const std::string& description() const;

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "tautomer/graph.h"
+#include "tautomer/profile.h"
 
 namespace tautomer::internal {
 
@@ -56,6 +57,8 @@ struct Backend {
   // By operator, in the profile's order. Those for any other operator are under "*".
   absl::flat_hash_map<std::string, std::vector<Kernel>> kernels;
   Rates fallback;
+  // May be empty.
+  CostFunction cost_function;
   absl::flat_hash_map<std::string, std::string> signatures;
 
   bool dequantize_per_consumer = false;

@@ -1,6 +1,8 @@
 #include "cost/cost_model.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "ir/operators.h"
@@ -129,8 +131,19 @@ double CostModel::Price(const Usage& usage, const Kernel* kernel) const {
     largest = std::max(largest, work.elements[i]);
   }
   const Rates& rates = kernel == nullptr ? backend_.fallback : kernel->rates;
-  return rates.launch + rates.byte * bytes + rates.element * largest + rates.run * work.runs +
-         rates.mac * work.macs;
+  const double cost = rates.launch + rates.byte * bytes + rates.element * largest +
+                      rates.run * work.runs + rates.mac * work.macs;
+  if (!backend_.cost_function) return cost;
+  const Call& call = usage.call;
+  const double own = backend_.cost_function({call.op, call.attributes, call.operands, call.results,
+                                             symbols_, usage.fusion != nullptr, cost});
+  return own >= 0 ? own : std::numeric_limits<double>::quiet_NaN();
+}
+
+absl::Status CheckCost(double cost) {
+  if (std::isfinite(cost)) return absl::OkStatus();
+  return absl::OutOfRangeError(
+      "a node's cost is negative or not finite; check the profile's rates or its cost function");
 }
 
 double CostModel::PriceOfMovement(const Call& call) const {

@@ -59,4 +59,7 @@ class CostModel {
   absl::Span<const Symbol> symbols_;
 };
 
+// OutOfRange for a price, or a sum of prices, that a profile should not have given.
+absl::Status CheckCost(double cost);
+
 }  // namespace tautomer::internal

@@ -206,4 +206,14 @@ GraphPrice PriceGraph(const Graph& graph, const Backend& backend) {
   return GraphPricer(graph, backend).Run();
 }
 
+bool IsBetter(const GraphPrice& candidate, const GraphPrice& best) {
+  // A gain below this part of the cost may be rounding in the sum.
+  constexpr double kLeastGain = 1e-11;
+  const auto unsupported = [](const NodePrice& node) { return !node.unsupported.empty(); };
+  const int64_t more = std::ranges::count_if(candidate.nodes, unsupported) -
+                       std::ranges::count_if(best.nodes, unsupported);
+  if (more != 0) return more < 0 && candidate.total <= best.total;
+  return candidate.total < best.total * (1 - kLeastGain);
+}
+
 }  // namespace tautomer::internal

@@ -39,4 +39,7 @@ struct GraphPrice {
 
 GraphPrice PriceGraph(const Graph& graph, const Backend& backend);
 
+// No gain in cost makes up for one more node that the back end cannot run.
+bool IsBetter(const GraphPrice& candidate, const GraphPrice& best);
+
 }  // namespace tautomer::internal

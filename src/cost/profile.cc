@@ -54,6 +54,12 @@ std::vector<std::string> Profile::BuiltInNames() {
   return names;
 }
 
+Profile Profile::WithCost(CostFunction function) const {
+  auto backend = std::make_shared<internal::Backend>(*backend_);
+  backend->cost_function = std::move(function);
+  return Profile(std::move(backend));
+}
+
 const std::string& Profile::name() const { return backend_->name; }
 const std::string& Profile::description() const { return backend_->description; }
 

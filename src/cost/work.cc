@@ -110,11 +110,11 @@ class Meter {
   }
 
   void MeasureMatmul(const Signature& signature) {
-    work_.runs = 0;
     work_.macs = written() * Size(signature.tensors[0].core[0].extent);
     const auto batch = [&](const Type& type) {
       return Product(absl::MakeSpan(type.shape).first(std::max(type.rank() - 2, 0)));
     };
+    work_.runs = batch(call_.operands[1]) == 1 ? 1 : Size(batch(call_.result()));
     work_.broadcasts = call_.op == "matmul" && batch(call_.operands[0]) != batch(call_.operands[1]);
   }
 

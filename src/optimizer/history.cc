@@ -41,7 +41,7 @@ void History::Record(const Graph& before, const Graph& after, const Account& acc
     const auto found = account.sources.find(name);
     const absl::string_view source =
         SourceOf(found == account.sources.end() ? name : found->second);
-    if (source != name && input_.FindValue(source)) sources.emplace(name, source);
+    if (source != name && input_->FindValue(source)) sources.emplace(name, source);
   }
   sources_ = std::move(sources);
 }
@@ -56,8 +56,8 @@ std::vector<RemovedNode> History::Removed(const Graph& result, const GraphPrice&
   }
   std::vector<RemovedNode> removed;
   for (size_t i = 0; i < price_.nodes.size(); ++i) {
-    const Node& node = input_.nodes()[i];
-    const absl::string_view name = NameOf(input_, node);
+    const Node& node = input_->nodes()[i];
+    const absl::string_view name = NameOf(*input_, node);
     const auto kept = left.find({name, KindOfOverhead(node.op)});
     if (price_.nodes[i].overhead_bytes == 0 || (kept != left.end() && kept->second)) continue;
     RemovedNode& entry = removed.emplace_back(
@@ -73,7 +73,7 @@ std::vector<RemovedNode> History::Removed(const Graph& result, const GraphPrice&
     converted.insert(SourceOf(result.value(conversion.value).name));
   }
   for (const LayoutConversion& conversion : price_.conversions) {
-    const std::string& name = input_.value(conversion.value).name;
+    const std::string& name = input_->value(conversion.value).name;
     if (converted.contains(name)) continue;
     removed.push_back({name, kConversionName, conversion.overhead_bytes, {"layout"}});
   }

@@ -17,21 +17,20 @@ absl::string_view NameOf(const Graph& graph, const Node& node);
 class History {
  public:
   // `input` must outlive the history.
-  History(const Graph& input, GraphPrice price) : input_(input), price_(std::move(price)) {}
+  History(const Graph& input, GraphPrice price) : input_(&input), price_(std::move(price)) {}
 
   // `account` tells how `after` came from `before`, which is the input or the last step's result.
   void Record(const Graph& before, const Graph& after, const Account& account);
 
   // As Report::sources, for the last step's result.
   const std::map<std::string, std::string>& sources() const { return sources_; }
+  absl::string_view SourceOf(absl::string_view name) const;
 
   // The input's overhead that is in `result` neither as it was nor in another place or layout.
   std::vector<RemovedNode> Removed(const Graph& result, const GraphPrice& price) const;
 
  private:
-  absl::string_view SourceOf(absl::string_view name) const;
-
-  const Graph& input_;
+  const Graph* input_;
   GraphPrice price_;
   std::map<std::string, std::string> sources_;
   // By name of a node of the input.

@@ -9,8 +9,10 @@
 #include "ir/status.h"
 #include "optimizer/history.h"
 #include "optimizer/obstacles.h"
+#include "optimizer/lossy.h"
 #include "optimizer/optimize_with.h"
 #include "optimizer/totals.h"
+#include "rewrites/lossy/excerpt.h"
 #include "rewrites/round.h"
 
 namespace tautomer {
@@ -18,26 +20,18 @@ namespace internal {
 namespace {
 
 constexpr int kMaxRounds = 32;
-// A gain below this part of the cost may be rounding in the sum.
-constexpr double kLeastGain = 1e-11;
+constexpr int kMaxLossySteps = 16;
 
 absl::Status CheckOptions(const Options& options) {
   if (options.time_limit < absl::ZeroDuration()) return Invalid("the time limit is negative");
   if (options.max_enodes < 1) return Invalid("max_enodes must be at least 1");
   if (options.max_layouts < 1) return Invalid("max_layouts must be at least 1");
+  for (const CustomRule& rule : options.rules) {
+    if (rule.name.empty() || rule.ops.empty() || !rule.rewrite) {
+      return Invalid("the rule `", rule.name, "` needs a name, operators and a function");
+    }
+  }
   return absl::OkStatus();
-}
-
-int64_t CountUnsupported(const GraphPrice& price) {
-  return std::ranges::count_if(price.nodes,
-                               [](const NodePrice& node) { return !node.unsupported.empty(); });
-}
-
-// No gain in cost makes up for one more node that the back end cannot run.
-bool IsBetter(const GraphPrice& candidate, const GraphPrice& best) {
-  const int64_t more = CountUnsupported(candidate) - CountUnsupported(best);
-  if (more != 0) return more < 0 && candidate.total <= best.total;
-  return candidate.total < best.total * (1 - kLeastGain);
 }
 
 class Search {
@@ -57,7 +51,8 @@ class Search {
                        options.max_layouts,
                        options.check_unions,
                        extractor,
-                       options.keep_egraph} {
+                       options.keep_egraph,
+                       options.rules} {
     report_.backend = backend_.name;
     report_.cost_before = price_.total;
     report_.before = TotalsOf(input, price_);
@@ -65,12 +60,31 @@ class Search {
 
   // Rounds go on until one gains nothing, so that optimizing the result gains nothing either.
   absl::Status ApplyExactRules() {
+    RETURN_IF_ERROR(CheckCost(price_.total));
     for (int count = 0; count < kMaxRounds; ++count) {
       if (absl::Now() >= round_options_.deadline) return Stop(egraph::StopReason::kTimeLimit);
       ASSIGN_OR_RETURN(Round round, RunRound(best(), round_options_));
       Record(round);
       const bool gained = round.graph && Offer(*std::move(round.graph), round.account);
       if (!gained || round.stop_reason == egraph::StopReason::kTimeLimit) return absl::OkStatus();
+    }
+    return Stop(egraph::StopReason::kIterationLimit);
+  }
+
+  // Each step applies the motions that pay where they stand, and is undone unless the whole gains.
+  absl::Status ApplyLossyRules() {
+    for (int count = 0; count < kMaxLossySteps; ++count) {
+      ASSIGN_OR_RETURN(const std::vector<Motion> motions, MotionsThatPay(best(), round_options_));
+      if (absl::Now() >= round_options_.deadline) return Stop(egraph::StopReason::kTimeLimit);
+      if (motions.empty()) return absl::OkStatus();
+      Search trial = *this;
+      RETURN_IF_ERROR(trial.Apply(motions));
+      RETURN_IF_ERROR(trial.ApplyExactRules());
+      if (!IsBetter(trial.price_, price_)) return absl::OkStatus();
+      best_ = std::move(trial.best_);
+      price_ = std::move(trial.price_);
+      history_ = std::move(trial.history_);
+      report_ = std::move(trial.report_);
     }
     return Stop(egraph::StopReason::kIterationLimit);
   }
@@ -97,6 +111,20 @@ class Search {
     best_ = std::move(candidate);
     price_ = std::move(price);
     return true;
+  }
+
+  absl::Status Apply(absl::Span<const Motion> motions) {
+    Account account{.rules = std::vector<RuleSet>(best().nodes().size())};
+    for (const Motion& motion : motions) {
+      const absl::string_view name = history_.SourceOf(NameOf(best(), best().nodes()[motion.node]));
+      report_.lossy.push_back({motion.rule, std::string(name), motion.error_bound});
+      account.rules[motion.node].insert(motion.rule);
+    }
+    ASSIGN_OR_RETURN(Graph moved, WithMotions(best(), motions));
+    history_.Record(best(), moved, account);
+    price_ = PriceGraph(moved, backend_);
+    best_ = std::move(moved);
+    return absl::OkStatus();
   }
 
   absl::Status Stop(egraph::StopReason reason) {
@@ -135,6 +163,7 @@ absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& option
   RETURN_IF_ERROR(CheckOptions(options));
   Search search(graph, options, extractor);
   RETURN_IF_ERROR(search.ApplyExactRules());
+  if (options.allow_lossy) RETURN_IF_ERROR(search.ApplyLossyRules());
   return std::move(search).Finish();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/axes/notation.h"
+#include "ir/split.h"
 
 namespace tautomer::internal {
 namespace {
@@ -36,10 +37,7 @@ class Lifter {
     const bool pinned = node.effect || IsPinned(node, call);
     if (!pinned && node.op == "split" && LiftSplit(index, call, operands[0])) return;
 
-    const auto& signatures = rewriter_.model().backend().signatures;
-    if (const auto found = signatures.find(node.op); found != signatures.end()) {
-      if (!call.attributes.Has(kAxisSignature)) call.attributes.Set(kAxisSignature, found->second);
-    }
+    call = WithAxisSignature(std::move(call), rewriter_.model().backend());
     Written written = pinned ? language_.InternOpaque(call) : language_.Intern(call);
     if (node.effect) written.op = language_.AddUnique({Role::kEffect, call});
     const Provenance from = {index, written.call, /*lifted=*/true};
@@ -55,18 +53,10 @@ class Lifter {
 
   // split(x) = slice(x), slice(x), ...
   bool LiftSplit(uint32_t index, const Call& split, ClassId operand) {
-    const int64_t axis = split.attributes.GetInt("axis");
     std::vector<Written> slices;
-    int64_t start = 0;
-    for (int64_t size : split.attributes.GetInts("sizes")) {
-      Call slice = {"slice", split.attributes, split.operands, {split.results[slices.size()]}};
-      slice.attributes.Erase("sizes")
-          .Set("axis", axis)
-          .Set("start", start)
-          .Set("stop", start + size);
-      slices.push_back(language_.Intern(slice));
+    for (int64_t part = 0; part < std::ssize(split.results); ++part) {
+      slices.push_back(language_.Intern(SliceOfSplit(split, part)));
       if (language_[slices.back().op].role != Role::kCall) return false;
-      start += size;
     }
     for (size_t i = 0; i < slices.size(); ++i) {
       lifted_.values[Index(graph_.nodes()[index].results[i])] =
@@ -102,6 +92,14 @@ class Lifter {
 };
 
 }  // namespace
+
+Call WithAxisSignature(Call call, const Backend& backend) {
+  const auto found = backend.signatures.find(call.op);
+  if (found != backend.signatures.end() && !call.attributes.Has(kAxisSignature)) {
+    call.attributes.Set(kAxisSignature, found->second);
+  }
+  return call;
+}
 
 Lifted Lift(const Graph& graph, Rewriter& rewriter) { return Lifter(graph, rewriter).Run(); }
 

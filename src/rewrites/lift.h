@@ -16,6 +16,9 @@ struct Lifted {
   std::vector<ClassId> effects;
 };
 
+// The call with the signature that the profile gives its operator, unless it has one.
+Call WithAxisSignature(Call call, const Backend& backend);
+
 Lifted Lift(const Graph& graph, Rewriter& rewriter);
 
 }  // namespace tautomer::internal

@@ -51,9 +51,9 @@ ClassId Rewriter::Add(const Term& like, const Call& call, absl::Span<const Class
   return AddNode(language_.Intern(call).op, operands, Descendant(like));
 }
 
-ClassId Rewriter::AddConstant(const Term& like, Tensor tensor) {
-  Operator constant{.role = Role::kConstant, .call = {.results = {tensor.type()}}};
-  constant.data = std::make_shared<TensorLoader>([tensor = std::move(tensor)] { return tensor; });
+ClassId Rewriter::AddConstant(const Term& like, const Type& type,
+                              std::shared_ptr<const TensorLoader> data) {
+  Operator constant{.role = Role::kConstant, .call = {.results = {type}}, .data = std::move(data)};
   return AddNode(language_.AddUnique(std::move(constant)), {}, Descendant(like));
 }
 

@@ -72,7 +72,7 @@ class Rewriter {
   // Adding. A new node descends from `like`.
   ClassId AddNode(OpId op, absl::Span<const ClassId> operands, const Provenance& from);
   ClassId Add(const Term& like, const Call& call, absl::Span<const ClassId> operands);
-  ClassId AddConstant(const Term& like, Tensor tensor);
+  ClassId AddConstant(const Term& like, const Type& type, std::shared_ptr<const TensorLoader> data);
   // The class of `move(id)`.
   ClassId Moved(const Term& like, ClassId id, OpId move);
   // Whether Moved would stay within the cap on layouts. A refusal is remembered.

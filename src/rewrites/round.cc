@@ -55,8 +55,10 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   Rewriter rewriter(model, options.max_layouts, options.check_unions);
   const Lifted lifted = Lift(graph, rewriter);
   Round round;
-  round.stop_reason = Saturate(rewriter, {.max_nodes = static_cast<size_t>(options.max_enodes),
-                                          .deadline = Share(options.deadline, 0.3)});
+  ASSIGN_OR_RETURN(round.stop_reason,
+                   Saturate(rewriter, options.rules,
+                            {.max_nodes = static_cast<size_t>(options.max_enodes),
+                             .deadline = Share(options.deadline, 0.3)}));
   RETURN_IF_ERROR(rewriter.status());
   round.layout_cap_hit = rewriter.LayoutCapHit();
   round.enodes = static_cast<int64_t>(rewriter.egraph().node_count());
@@ -66,6 +68,8 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   const absl::Status status = SelectAndLower(rewriter, lifted, options, round);
   if (absl::IsDeadlineExceeded(status)) {
     round.stop_reason = egraph::StopReason::kTimeLimit;
+  } else if (absl::IsOutOfRange(status)) {
+    return status;
   } else if (!status.ok()) {
     return absl::InternalError(absl::StrCat("lowering failed: ", status.message()));
   }

@@ -13,6 +13,7 @@
 #include "tautomer/egraph/extract.h"
 #include "tautomer/egraph/run.h"
 #include "tautomer/graph.h"
+#include "tautomer/rule.h"
 
 namespace tautomer::internal {
 
@@ -27,6 +28,7 @@ struct RoundOptions {
   bool check_unions;
   egraph::Extractor extractor;
   bool draw_egraph;
+  absl::Span<const CustomRule> rules;
 };
 
 struct Round {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_set.h"
+#include "rewrites/rules/custom.h"
 #include "rewrites/rules/rules.h"
 #include "rewrites/watch.h"
 
@@ -73,10 +74,12 @@ constexpr absl::string_view kLayoutRule = "layout";
 
 class Saturation {
  public:
-  Saturation(Rewriter& rewriter, const egraph::Limits& limits)
-      : rewriter_(rewriter), egraph_(rewriter.egraph()), context_(rewriter), limits_(limits) {}
+  Saturation(Rewriter& rewriter, absl::Span<const CustomRule> custom, const egraph::Limits& limits)
+      : rewriter_(rewriter), egraph_(rewriter.egraph()), context_(rewriter), limits_(limits) {
+    for (const CustomRule& rule : custom) custom_.emplace_back(rewriter, rule);
+  }
 
-  egraph::StopReason Run() {
+  absl::StatusOr<egraph::StopReason> Run() {
     const auto rule = [&](absl::string_view name, void (Saturation::*pass)(Changed)) {
       return egraph::Rule::FromCode(
           std::string(name),
@@ -85,10 +88,12 @@ class Saturation {
     const egraph::Rule compose = rule(kComposeRule, &Saturation::Compose);
     const egraph::StopReason reason =
         egraph::Run(egraph_,
-                    {compose, rule("patterns", &Saturation::MatchPatterns), compose,
+                    {compose, rule("custom", &Saturation::MatchCustomRules),
+                     rule("patterns", &Saturation::MatchPatterns), compose,
                      rule(kLayoutRule, &Saturation::SpreadLayouts)},
                     limits_)
             .stop_reason;
+    if (!failure_.ok()) return failure_;
     return interrupted_.value_or(reason);
   }
 
@@ -99,7 +104,7 @@ class Saturation {
   bool Interrupted() {
     if (egraph_.node_count() > limits_.max_nodes) interrupted_ = egraph::StopReason::kNodeLimit;
     if (watch_.Expired()) interrupted_ = egraph::StopReason::kTimeLimit;
-    return interrupted_.has_value();
+    return interrupted_.has_value() || !failure_.ok();
   }
 
   // The nodes, other than moves and constants, that are in a changed class or read one.
@@ -134,6 +139,18 @@ class Saturation {
       if (Interrupted()) return;
       const Term term = rewriter_.term(node);
       if (!term.from.relaid) FollowLayouts(context_, term);
+    }
+  }
+
+  // A change may complete a match far above it, so these look at every node.
+  void MatchCustomRules(Changed /*changed*/) {
+    for (CustomMatcher& matcher : custom_) {
+      for (ClassId id : egraph_.classes()) {
+        for (NodeId node : egraph_.nodes(id)) {
+          if (Interrupted()) return;
+          failure_ = matcher.MatchAt(node);
+        }
+      }
     }
   }
 
@@ -180,6 +197,8 @@ class Saturation {
   Rewriter& rewriter_;
   egraph::EGraph& egraph_;
   RuleContext context_;
+  std::vector<CustomMatcher> custom_;
+  absl::Status failure_;
   const egraph::Limits& limits_;
   Watch watch_{limits_.deadline};
   std::optional<egraph::StopReason> interrupted_;
@@ -189,8 +208,9 @@ class Saturation {
 
 }  // namespace
 
-egraph::StopReason Saturate(Rewriter& rewriter, const egraph::Limits& limits) {
-  return Saturation(rewriter, limits).Run();
+absl::StatusOr<egraph::StopReason> Saturate(Rewriter& rewriter, absl::Span<const CustomRule> custom,
+                                            const egraph::Limits& limits) {
+  return Saturation(rewriter, custom, limits).Run();
 }
 
 std::vector<std::string> RuleNames() {

@@ -6,10 +6,13 @@
 
 #include "rewrites/rewriter.h"
 #include "tautomer/egraph/run.h"
+#include "tautomer/rule.h"
 
 namespace tautomer::internal {
 
-egraph::StopReason Saturate(Rewriter& rewriter, const egraph::Limits& limits);
+// Fails only if a custom rule misbehaves.
+absl::StatusOr<egraph::StopReason> Saturate(Rewriter& rewriter, absl::Span<const CustomRule> custom,
+                                            const egraph::Limits& limits);
 
 // The names under which reports count the exact rules.
 std::vector<std::string> RuleNames();

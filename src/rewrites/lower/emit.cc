@@ -66,7 +66,7 @@ class Emitter {
       results_[step] = {*new_.FindValue(old_.values()[*term.op.index].name)};
     } else if (term.op.role == Role::kProjection) {
       results_[step] = {results_[*selection_.steps[step].operands[0]][*term.op.index]};
-    } else if (term.op.role != Role::kCall && !tile(step).quantize) {
+    } else if (term.op.role != Role::kCall && term.from.lifted && !tile(step).quantize) {
       ASSIGN_OR_RETURN(std::vector<ValueId> operands, EmitOperands(step, *spellings_[step].call));
       ASSIGN_OR_RETURN(results_[step], CopyNode(old_.nodes()[term.from.node], std::move(operands)));
     } else if (splits_.contains(term.from.node) && IsPartOfSplit(step)) {

@@ -107,7 +107,7 @@ class ShapeChooser {
     const Type flat = WithShape(elements, {Count(elements)});
     const auto [entry, fresh] = view_costs_.try_emplace(flat);
     if (fresh) entry->second = rewriter_.model().PriceOfMovement({"view", {}, {flat}, {flat}});
-    site.view_cost = entry->second + tie_ / 4;
+    site.view_cost = entry->second + tie_ / 8;
   }
 
   void Offer(uint32_t step, const Spellings& spellings, size_t limit) {
@@ -156,8 +156,12 @@ class ShapeChooser {
     }
   }
 
-  double OwnCost(const Spelling& spelling) const {
-    return spelling.cost + (spelling.original ? 0 : tie_);
+  // Runtimes fuse by rank, so a node that has moved still leans to the shapes that it had.
+  double OwnCost(uint32_t step, const Spelling& spelling) const {
+    if (spelling.original) return spelling.cost;
+    const Call& exemplar = *subject(step).from.exemplar;
+    const bool alike = exemplar.op == spelling.call->op && exemplar.result().rank() == spelling.call->result().rank();
+    return spelling.cost + (alike ? tie_ / 2 : tie_);
   }
 
   // The views that a step's readers and outputs need, if it is spelt `call`.
@@ -183,7 +187,7 @@ class ShapeChooser {
     std::vector<absl::InlinedVector<double, 8>> leads(steps_.size());
     for (uint32_t step = 0; step < steps_.size(); ++step) {
       for (const Spelling& spelling : sites_[step].candidates) {
-        double cost = OwnCost(spelling);
+        double cost = OwnCost(step, spelling);
         for (size_t i = 0; i < spelling.call->operands.size(); ++i) {
           const Maker maker = steps_[step].operands[i];
           if (!maker) continue;
@@ -220,7 +224,7 @@ class ShapeChooser {
     // Beyond this many readers, one of them is taken to share its view with none.
     constexpr size_t kMaxSharers = 16;
     const Call& call = *At(step, choices).call;
-    double cost = OwnCost(At(step, choices)) + ViewsOf(step, call, choices);
+    double cost = OwnCost(step, At(step, choices)) + ViewsOf(step, call, choices);
     for (size_t i = 0; i < call.operands.size(); ++i) {
       const Maker maker = steps_[step].operands[i];
       if (!maker) continue;
@@ -245,7 +249,7 @@ class ShapeChooser {
         double least = LocalCost(step, choices);
         for (choices[step] = 0; choices[step] < sites_[step].candidates.size(); ++choices[step]) {
           const double cost = LocalCost(step, choices);
-          if (cost < least - tie_ / 8)
+          if (cost < least - tie_ / 16)
             std::tie(least, best, changed) = std::tuple(cost, choices[step], true);
         }
         choices[step] = best;
@@ -253,7 +257,7 @@ class ShapeChooser {
     }
     double total = 0;
     for (uint32_t step = 0; step < steps_.size(); ++step) {
-      total += OwnCost(At(step, choices)) + ViewsOf(step, *At(step, choices).call, choices);
+      total += OwnCost(step, At(step, choices)) + ViewsOf(step, *At(step, choices).call, choices);
     }
     return total;
   }

@@ -40,7 +40,11 @@ const CodeTable* CodeTables::Of(const std::vector<OpId>& chain) {
 
 ClassId CodeTables::ConstantOf(const Term& like, const std::vector<OpId>& chain) {
   const auto [entry, fresh] = constants_.try_emplace(chain);
-  if (fresh) entry->second = rewriter_.AddConstant(like, Of(chain)->tensor);
+  if (fresh) {
+    const Tensor& table = Of(chain)->tensor;
+    entry->second = rewriter_.AddConstant(
+        like, table.type(), std::make_shared<TensorLoader>([table] { return table; }));
+  }
   return entry->second;
 }
 

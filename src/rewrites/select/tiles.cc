@@ -43,6 +43,7 @@ class Tiler {
       for (NodeId node : rewriter_.egraph().nodes(id)) TileNode(rewriter_.term(node));
     }
     RETURN_IF_ERROR(SpreadHiddenLayouts());
+    for (const Tile& tile : tiles_.all) RETURN_IF_ERROR(CheckCost(tile.cost));
     return std::move(tiles_);
   }
 

@@ -1,0 +1,54 @@
+#include "optimizer/lossy.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "cost/price_graph.h"
+#include "ir/status.h"
+#include "rewrites/lossy/excerpt.h"
+
+namespace tautomer::internal {
+namespace {
+
+absl::StatusOr<GraphPrice> OptimizedPrice(const absl::StatusOr<Graph>& graph,
+                                          const RoundOptions& options) {
+  RETURN_IF_ERROR(graph.status());
+  GraphPrice price = PriceGraph(*graph, options.backend);
+  ASSIGN_OR_RETURN(const Round round, RunRound(*graph, options));
+  if (!round.graph) return price;
+  GraphPrice optimized = PriceGraph(*round.graph, options.backend);
+  return IsBetter(optimized, price) ? std::move(optimized) : std::move(price);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Motion>> MotionsThatPay(const Graph& graph,
+                                                   const RoundOptions& options) {
+  const Excerpts excerpts(graph);
+  std::vector<std::pair<double, Motion>> gains;
+  for (Motion& motion : FindMotions(graph, options.backend)) {
+    if (absl::Now() >= options.deadline) break;
+    const std::vector<uint32_t> nodes = excerpts.Around(motion);
+    ASSIGN_OR_RETURN(const GraphPrice exact, OptimizedPrice(excerpts.Cut(nodes, {}), options));
+    ASSIGN_OR_RETURN(const GraphPrice lossy,
+                     OptimizedPrice(excerpts.Cut(nodes, {&motion, 1}), options));
+    if (IsBetter(lossy, exact)) gains.emplace_back(exact.total - lossy.total, std::move(motion));
+  }
+  std::ranges::stable_sort(gains, std::greater(), &std::pair<double, Motion>::first);
+
+  std::vector<Motion> motions;
+  std::vector<bool> touched(graph.values().size());
+  for (auto& [gain, motion] : gains) {
+    const Node& node = graph.nodes()[motion.node];
+    const std::initializer_list<ValueId> values = {motion.source, node.operands[0],
+                                                   node.results[0]};
+    if (std::ranges::any_of(values, [&](ValueId value) { return touched[Index(value)]; })) continue;
+    for (ValueId value : values) touched[Index(value)] = true;
+    motions.push_back(std::move(motion));
+  }
+  std::ranges::sort(motions, {}, &Motion::node);
+  return motions;
+}
+
+}  // namespace tautomer::internal
