@@ -51,11 +51,17 @@ std::vector<std::string> TypeNames() {
   return names;
 }
 
+std::vector<DType> ReadTypes(TableReader& table, const std::string& key) {
+  std::vector<DType> types;
+  for (const toml::node* type : table.List(key)) {
+    types.push_back(table.Choose<DType>(key, *type, TypeNames()).value_or(DType()));
+  }
+  return types;
+}
+
 Kernel ReadKernel(TableReader& row, Kernel kernel) {
   kernel.stage = row.ReadChoice<Stage>("stage", {"before", "inside"});
-  for (const toml::node* type : row.List("types")) {
-    kernel.types.push_back(row.Choose<DType>("types", *type, TypeNames()).value_or(DType()));
-  }
+  kernel.types = ReadTypes(row, "types");
   row.Read("ranks", kernel.ranks);
   row.Read("max_rank", kernel.max_rank);
   row.Read("max_operands", kernel.max_operands);
@@ -135,7 +141,12 @@ void ReadQuantization(TableReader& root, Backend& backend) {
   std::optional<TableReader> table = root.Table("quantization");
   if (!table) return;
   table->Read("dequantize_per_consumer", backend.dequantize_per_consumer);
-  table->Read("wrap_integers", backend.wrap_integers);
+  if (table->IsList("wrap_integers")) {
+    backend.wrapped_types = ReadTypes(*table, "wrap_integers");
+    backend.wrap_integers = !backend.wrapped_types.empty();
+  } else {
+    table->Read("wrap_integers", backend.wrap_integers);
+  }
   table->Read("parameters_on_tensors", backend.parameters_on_tensors);
   table->RejectOtherKeys();
 }

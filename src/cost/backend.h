@@ -63,6 +63,8 @@ struct Backend {
 
   bool dequantize_per_consumer = false;
   bool wrap_integers = false;
+  // Empty for all.
+  std::vector<DType> wrapped_types;
   bool parameters_on_tensors = false;
 };
 

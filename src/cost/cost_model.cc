@@ -51,6 +51,10 @@ const char* FusionObjection(const Fusion& fusion, const Kernel& kernel) {
 
 }  // namespace
 
+bool CostModel::Wraps(DType codes) const {
+  return before_backend() && backend_.wrap_integers && Allows(backend_.wrapped_types, codes);
+}
+
 absl::Span<const Kernel> CostModel::KernelsFor(absl::string_view op) const {
   const auto found = backend_.kernels.find(op);
   return found == backend_.kernels.end() ? backend_.kernels.at("*") : found->second;

@@ -32,6 +32,9 @@ class CostModel {
   bool before_backend() const { return stage_ == Stage::kBeforeBackend; }
   absl::Span<const Symbol> symbols() const { return symbols_; }
 
+  // Whether movement of such codes is written between a dequantize and a quantize.
+  bool Wraps(DType codes) const;
+
   // The rows for an operator, of both stages.
   absl::Span<const Kernel> KernelsFor(absl::string_view op) const;
   bool InStage(const Kernel& kernel) const { return kernel.stage.value_or(stage_) == stage_; }

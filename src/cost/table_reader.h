@@ -56,6 +56,7 @@ class TableReader {
     return std::nullopt;
   }
 
+  bool IsList(const std::string& key) const { return table_[key].is_array(); }
   // The elements of a list; none if the key is absent.
   std::vector<const toml::node*> List(const std::string& key) {
     const toml::node* node = Find(key);

@@ -246,8 +246,7 @@ class Emitter {
 
   // A dequantize and a quantize that together change nothing in `codes`.
   std::optional<std::pair<NodeId, NodeId>> RoundTripOf(ClassId codes) {
-    if (!model_.before_backend() || !model_.backend().wrap_integers ||
-        rewriter_.facts(codes).stored) {
+    if (!model_.Wraps(rewriter_.elements(codes).dtype) || rewriter_.facts(codes).stored) {
       return std::nullopt;
     }
     for (const Term& quantize : rewriter_.Terms(codes, "quantize")) {

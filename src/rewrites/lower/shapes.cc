@@ -160,7 +160,8 @@ class ShapeChooser {
   double OwnCost(uint32_t step, const Spelling& spelling) const {
     if (spelling.original) return spelling.cost;
     const Call& exemplar = *subject(step).from.exemplar;
-    const bool alike = exemplar.op == spelling.call->op && exemplar.result().rank() == spelling.call->result().rank();
+    const bool alike = exemplar.op == spelling.call->op &&
+                       exemplar.result().rank() == spelling.call->result().rank();
     return spelling.cost + (alike ? tie_ / 2 : tie_);
   }
 

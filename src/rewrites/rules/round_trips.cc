@@ -87,9 +87,8 @@ void AddRoundTrip(RuleContext& context, const Match& match) {
   Rewriter& rewriter = context.rewriter;
   const Term& dequantize = match.outer;
   const ClassId x = dequantize.operands[0];
-  const CostModel& model = rewriter.model();
-  if (!model.before_backend() || !model.backend().wrap_integers ||
-      !IsPerTensor(dequantize.call()) || rewriter.facts(x).stored) {
+  if (!rewriter.model().Wraps(rewriter.elements(x).dtype) || !IsPerTensor(dequantize.call()) ||
+      rewriter.facts(x).stored) {
     return;
   }
   // Prefer the quantize that made the codes, whose range the back end may compare.

@@ -1,0 +1,2 @@
+tautomer_test(rewrites Tautomer::optimizer)
+target_compile_definitions(rewrites_test PRIVATE TAUTOMER_SOURCE="${Tautomer_SOURCE_DIR}")

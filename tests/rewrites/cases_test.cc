@@ -1,0 +1,170 @@
+// Runs the cases in cases/*.tg. A case starts at `## name`, and comments say what it must show:
+//
+//   # backend: a b    Built-in profiles or files beside the cases. The default is plain.toml.
+//   # gives: ops      The operators of the result, in order; `permute:i8` also says the type.
+//   # counts: 2 cat   How many of an operator the result has, for any number of them.
+//   # prints: text    The result contains this text. `lacks` is the opposite.
+//   # fires: rules    These add an equality.
+//   # never: rules    These add none.
+//   # refuses: rules  The result is the input, which these rules might have changed.
+//   # lossy: rules    With lossy rules allowed, exactly these are applied.
+//   # unsupported: text   The report gives this reason.
+//
+// Unless a lossy rule was applied, the result must also give the input's bits.
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "gmock/gmock.h"
+#include "ir/text_file.h"
+#include "rewrites/saturate.h"
+#include "support/graphs.h"
+#include "tautomer/optimize.h"
+#include "tautomer/verify.h"
+
+namespace tautomer::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr char kFolder[] = TAUTOMER_SOURCE "/tests/rewrites/cases/";
+// No lossy case may be further off than one code.
+constexpr double kLossyBound = 1;
+
+struct Case {
+  std::string name;
+  std::string text;
+  std::multimap<std::string, std::string> claims;
+
+  std::vector<std::string> Words(const std::string& key) const {
+    std::vector<std::string> words;
+    for (const auto& [name, claim] : claims) {
+      if (name != key) continue;
+      for (absl::string_view word : absl::StrSplit(claim, ' ', absl::SkipEmpty()))
+        words.emplace_back(word);
+    }
+    return words;
+  }
+};
+
+void PrintTo(const Case& one, std::ostream* out) { *out << one.name; }
+
+std::vector<Case> ReadCases() {
+  std::vector<Case> cases;
+  const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(kFolder), {});
+  for (const std::filesystem::path& file : files) {
+    if (file.extension() != ".tg") continue;
+    for (absl::string_view line : absl::StrSplit(Must(internal::ReadTextFile(file)), '\n')) {
+      if (absl::ConsumePrefix(&line, "## ")) {
+        cases.push_back({absl::StrCat(file.stem().string(), "_", line)});
+      } else if (absl::StrContains(line, ':') && absl::ConsumePrefix(&line, "# ")) {
+        const size_t colon = line.find(':');
+        cases.back().claims.emplace(line.substr(0, colon),
+                                    absl::StripAsciiWhitespace(line.substr(colon + 1)));
+      } else if (!cases.empty()) {
+        absl::StrAppend(&cases.back().text, line, "\n");
+      }
+    }
+  }
+  return cases;
+}
+
+// `word` is an operator, or an operator and the type of its result.
+bool Matches(const Graph& graph, const Node& node, const std::string& word) {
+  return word == node.op ||
+         (!node.results.empty() &&
+          word == absl::StrCat(node.op, ":", ToString(graph.type(node.results[0]).dtype)));
+}
+
+void CheckClaim(const std::string& key, const std::string& claim, const Graph& input,
+                const Optimized& result) {
+  const std::vector<std::string> words = absl::StrSplit(claim, ' ', absl::SkipEmpty());
+  const Graph& graph = result.graph;
+  std::vector<std::string> found;
+  if (key == "gives") {
+    for (const Node& node : graph.nodes()) {
+      const bool matches = found.size() < words.size() && Matches(graph, node, words[found.size()]);
+      found.push_back(matches ? words[found.size()] : absl::StrCat(node.op, "?"));
+    }
+    EXPECT_EQ(absl::StrJoin(found, " "), claim);
+  } else if (key == "counts") {
+    for (size_t i = 0; i < words.size(); i += 2) {
+      const auto matches = [&](const Node& node) { return Matches(graph, node, words.at(i + 1)); };
+      EXPECT_EQ(std::ranges::count_if(graph.nodes(), matches), std::stoi(words[i])) << words[i + 1];
+    }
+  } else if (key == "prints") {
+    EXPECT_TRUE(absl::StrContains(Print(graph), claim)) << claim;
+  } else if (key == "lacks") {
+    EXPECT_FALSE(absl::StrContains(Print(graph), claim)) << claim;
+  } else if (key == "fires" || key == "never") {
+    for (const std::string& rule : words)
+      EXPECT_EQ(result.report.rules.contains(rule), key == "fires") << rule;
+  } else if (key == "refuses") {
+    EXPECT_TRUE(Print(graph) == Print(input)) << "it changed";
+  } else if (key == "lossy") {
+    for (const LossyRewrite& rewrite : result.report.lossy) found.push_back(rewrite.rule);
+    EXPECT_EQ(found, words);
+  } else if (key == "unsupported") {
+    for (const UnsupportedNode& node : result.report.unsupported) found.push_back(node.reason);
+    EXPECT_THAT(absl::StrJoin(found, "\n"), HasSubstr(claim));
+  } else {
+    EXPECT_EQ(key, "backend");
+  }
+}
+
+class CaseTest : public ::testing::TestWithParam<Case> {};
+
+TEST_P(CaseTest, Holds) {
+  const Case& one = GetParam();
+  const Graph input = Parse(one.text);
+  std::vector<std::string> backends = one.Words("backend");
+  if (backends.empty()) backends = {"plain.toml"};
+  for (const std::string& backend : backends) {
+    const Profile profile =
+        Must(Profile::Load(absl::EndsWith(backend, ".toml") ? kFolder + backend : backend));
+    const Optimized result = Must(Optimize(
+        input,
+        {.profile = profile, .allow_lossy = one.claims.contains("lossy"), .check_unions = true}));
+    SCOPED_TRACE(absl::StrCat(backend, " gave\n", Print(result.graph)));
+    for (const auto& [key, claim] : one.claims) CheckClaim(key, claim, input, result);
+    EXPECT_LE(result.report.cost_after, result.report.cost_before);
+    const Verification verification =
+        Must(Verify(input, result.graph, {.axis_signatures = profile.axis_signatures()}));
+    EXPECT_GT(verification.trials, 0);
+    if (result.report.lossy.empty()) {
+      EXPECT_EQ(verification.difference, "");
+    } else {
+      EXPECT_LE(verification.max_error, kLossyBound);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, CaseTest, ::testing::ValuesIn(ReadCases()),
+                         [](const auto& info) { return info.param.name; });
+
+TEST(RulesTest, EachIsDocumentedFiresAndHasATwin) {
+  std::set<std::string> fired;
+  std::set<std::string> held_back;
+  for (const Case& one : ReadCases()) {
+    for (const std::string& rule : one.Words("fires")) fired.insert(rule);
+    for (const char* key : {"never", "refuses"}) {
+      for (const std::string& rule : one.Words(key)) held_back.insert(rule);
+    }
+  }
+  const std::string manual = Must(internal::ReadTextFile(TAUTOMER_SOURCE "/docs/rewrites.md"));
+  const std::vector<std::string> rules = internal::RuleNames();
+  for (const std::string& rule : rules)
+    EXPECT_TRUE(absl::StrContains(manual, "`" + rule + "`")) << rule;
+  EXPECT_THAT(fired, ::testing::UnorderedElementsAreArray(rules));
+  EXPECT_THAT(held_back, ::testing::UnorderedElementsAreArray(rules));
+}
+
+}  // namespace
+}  // namespace tautomer::testing
