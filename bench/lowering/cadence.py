@@ -87,7 +87,7 @@ def main() -> int:
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     each = functools.partial(measure, serialize=arguments.serialize)
-    return 0 if harness.run(arguments.models, each, TARGETS) else 1
+    return 0 if harness.run(arguments.models, each, TARGETS, arguments.json) else 1
 
 
 if __name__ == "__main__":

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import gc
+import json
 import math
 import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from types import TracebackType
 
 import torch
@@ -17,6 +19,7 @@ from torch.utils._pytree import tree_leaves
 
 from bench import zoo
 from bench.lowering import overhead
+from bench.table import print_row as print_row
 
 MAX_TIME_SHARE = 0.25
 
@@ -86,10 +89,11 @@ def assert_same_outputs(
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    """Returns a parser of `--models`, to which a benchmark may add."""
+    """Returns a parser of `--models` and `--json`, to which a benchmark may add."""
     result = argparse.ArgumentParser(description=description)
     names = zoo.NAMES + zoo.FULL_SIZE_NAMES
     result.add_argument("--models", nargs="+", choices=names, default=zoo.NAMES, metavar="NAME")
+    result.add_argument("--json", type=Path, help="write the measurements to this file")
     return result
 
 
@@ -104,11 +108,12 @@ def _geometric_mean(pairs: Sequence[tuple[int, int]]) -> float:
     return statistics.geometric_mean(max(after, 1) / max(before, 1) for before, after in pairs)
 
 
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def run(models: Sequence[str], measure: Callable[[str], Measurement], targets: Targets) -> bool:
+def run(
+    models: Sequence[str],
+    measure: Callable[[str], Measurement],
+    targets: Targets,
+    record: Path | None = None,
+) -> bool:
     """Measures each of `models`, prints a Markdown table, and says if all targets are met."""
     torch.set_num_threads(1)
     print_row(
@@ -146,4 +151,10 @@ def run(models: Sequence[str], measure: Callable[[str], Measurement], targets: T
         verdict = f" (target {limit:.2f}: {'met' if value <= limit else 'MISSED'})"
         print(f"{label}: {value:.3f}{verdict if limit < math.inf else ''}")
     sys.stdout.flush()
+    if record:
+        rows = [
+            {"model": model, **asdict(result), "overhead_bytes": result.overhead}
+            for model, result in zip(models, results, strict=True)
+        ]
+        record.write_text(json.dumps(rows, indent=1))
     return all(value <= limit for value, limit in figures.values())

@@ -2,5 +2,6 @@
 
 from tautomer.executorch._lower import to_edge_transform_and_lower
 from tautomer.executorch._pass import EGraphPass
+from tautomer.executorch._qnn import to_edge_transform_and_lower_to_qnn
 
-__all__ = ["EGraphPass", "to_edge_transform_and_lower"]
+__all__ = ["EGraphPass", "to_edge_transform_and_lower", "to_edge_transform_and_lower_to_qnn"]

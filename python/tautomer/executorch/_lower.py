@@ -26,7 +26,9 @@ TransformPasses: TypeAlias = (
 
 # By back-end id: the module and the name of its `Integration`. Each is imported only when its
 # partitioner is given, because importing a back end may need its SDK.
-_INTEGRATIONS: dict[str, tuple[str, str]] = {}
+_INTEGRATIONS: dict[str, tuple[str, str]] = {
+    "QnnBackend": ("tautomer.executorch._qnn", "QnnIntegration"),
+}
 
 
 class _Managed(ExportedProgramPassBase):  # type: ignore[misc]

@@ -1,0 +1,77 @@
+"""Adds a pass to those that the back end runs on a partition. The only use of what is not public.
+
+`LayoutTransform` inserts its permutes in `preprocess`, after every pass that a caller can give.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import functools
+import importlib.metadata
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch import fx
+from torch.export import ExportedProgram
+from torch.fx.passes.infra.pass_base import PassResult
+
+# The releases whose passes and op builders the reader and the writer were checked against.
+_CHECKED_SERIES = "1.5."
+
+Transform = Callable[[fx.GraphModule, ExportedProgram], None]
+_transform: contextvars.ContextVar[Transform | None] = contextvars.ContextVar("qnn", default=None)
+
+
+class _LastPass:
+    def __init__(self, edge_program: ExportedProgram) -> None:  # It is passed by this name.
+        self._program = edge_program
+
+    def __call__(self, module: fx.GraphModule) -> PassResult:
+        if transform := _transform.get():
+            transform(module, self._program)
+        return PassResult(module, True)
+
+
+@functools.cache
+def _install() -> None:
+    """Extends the list for good. It stays as it was for any thread outside `after_preprocess`."""
+    from executorch.backends.qualcomm._passes.backends.htp.qnn_htp_pass_manager import (
+        QnnHtpPassManager,
+    )
+
+    stock = QnnHtpPassManager.get_preprocess_passes.__func__
+
+    def get_preprocess_passes(cls: type, *args: Any, **kwargs: Any) -> list[type]:
+        passes = [each for each in stock(cls, *args, **kwargs) if each is not _LastPass]
+        return [*passes, _LastPass] if _transform.get() else passes
+
+    QnnHtpPassManager.get_preprocess_passes = classmethod(get_preprocess_passes)
+
+
+def is_available() -> bool:
+    """Whether `after_preprocess` works with this ExecuTorch. Warns if it does not."""
+    version = importlib.metadata.version("executorch")
+    try:
+        if not version.startswith(_CHECKED_SERIES):
+            raise ImportError(f"only {_CHECKED_SERIES}x is known")
+        _install()
+    except (ImportError, AttributeError) as error:
+        warnings.warn(
+            f"Tautomer cannot reach into the Qualcomm back end of ExecuTorch {version} ({error}), "
+            "so its partitions are lowered as they would be without Tautomer",
+            stacklevel=2,
+        )
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def after_preprocess(transform: Transform) -> Iterator[None]:
+    """Lets `transform` change, in place, each HTP partition that this thread lowers meanwhile."""
+    token = _transform.set(transform)
+    try:
+        yield
+    finally:
+        _transform.reset(token)
