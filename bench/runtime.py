@@ -34,6 +34,15 @@ class Executable:
         return (time.thread_time_ns() - start) / 1e9
 
 
+def loads(pte: bytes) -> bool:
+    """Whether the runtime accepts the program."""
+    try:
+        Executable(pte)
+    except RuntimeError:
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class Timing:
     """Samples, of which those at one index in two timings were taken side by side."""
@@ -60,14 +69,14 @@ class Timing:
 
 
 def time_interleaved(
-    ptes: Sequence[bytes], inputs: Sequence[object], loads: int = 5, rounds: int = 4
+    ptes: Sequence[bytes], inputs: Sequence[object], copies: int = 5, rounds: int = 4
 ) -> list[Timing]:
     """Times programs in turn, each sample being the median of the runs that fit in 20 ms.
 
     Where a program's buffers happen to lie changes its speed, so each is loaded several times.
     """
     samples: list[list[float]] = [[] for _ in ptes]
-    for _ in range(loads):
+    for _ in range(copies):
         executables = [Executable(pte) for pte in ptes]
         warm = [min(each.seconds(inputs) for _ in range(2)) for each in executables]
         runs = min(math.ceil(0.02 / max(*warm, 1e-6)), 200)

@@ -35,9 +35,13 @@ def delegate_calls(program: ExportedProgram) -> list[fx.Node]:
 
 
 def outside_operators(program: ExportedProgram) -> Counter[str]:
-    """Counts the calls that no delegate took, apart from views, which the runtime does not copy."""
+    """Counts the calls that no delegate took, apart from views, which the runtime does not copy.
+
+    `full_like` counts as `full`.
+    """
     schemas = (getattr(node.target, "_schema", None) for node in program.graph.nodes)
-    return Counter(each.name for each in schemas if each and each.name != "aten::view_copy")
+    names = (each.name.removesuffix("_like") for each in schemas if each)
+    return Counter(name for name in names if name != "aten::view_copy")
 
 
 def decode(blob: bytes) -> Any:

@@ -28,6 +28,7 @@ TransformPasses: TypeAlias = (
 # partitioner is given, because importing a back end may need its SDK.
 _INTEGRATIONS: dict[str, tuple[str, str]] = {
     "QnnBackend": ("tautomer.executorch._qnn", "QnnIntegration"),
+    "XnnpackBackend": ("tautomer.executorch._xnnpack", "XnnpackIntegration"),
 }
 
 

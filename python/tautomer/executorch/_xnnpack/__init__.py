@@ -1,0 +1,40 @@
+"""XNNPACK: optimization before partitioning, and inside each delegate."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from dataclasses import dataclass, field
+
+from executorch.exir.backend.partitioner import Partitioner
+from executorch.exir.pass_manager import PassType
+
+from tautomer._optimizer import Optimizer
+from tautomer.executorch._integration import Integration
+from tautomer.executorch._xnnpack import hook
+from tautomer.executorch._xnnpack.review import ReviewedPass
+
+
+@dataclass(frozen=True)
+class XnnpackIntegration(Integration):
+    _partitioners: list[Partitioner] = field(default_factory=list)
+
+    def passes(self) -> list[PassType]:
+        result = ReviewedPass(self._partitioners, self.shares_buffers, self.options)
+        result.reports = self.reports
+        return [result]
+
+    def partitioner(self, given: Partitioner) -> Partitioner:
+        if given not in self._partitioners:
+            self._partitioners.append(given)
+        return given
+
+    def lowering(self) -> contextlib.AbstractContextManager[object]:
+        if obstacle := hook.obstacle():
+            warnings.warn(f"XNNPACK's delegates are left as they are: {obstacle}", stacklevel=3)
+            return contextlib.nullcontext()
+        # Imported late, because it relies on the schema of the release that was just checked.
+        from tautomer.executorch._xnnpack import inside
+
+        optimizer = Optimizer("xnnpack", self.options)
+        return hook.rewriting(lambda delegate: inside.optimize(delegate, optimizer, self.reports))

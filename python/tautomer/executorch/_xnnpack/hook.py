@@ -1,0 +1,99 @@
+"""The way into XNNPACK's delegates. All use of ExecuTorch's private interfaces is here.
+
+`XnnpackBackend.preprocess` builds a delegate's graph and serializes it in one go. While the hook
+is in place, serialization is put off until the graph has been rewritten.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import importlib.metadata
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from executorch.backends.xnnpack import xnnpack_preprocess
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind
+
+from tautomer.executorch._xnnpack.delegate import Delegate
+
+Rewrite = Callable[[Delegate], Delegate]
+
+_RELEASE = "1.5"
+_ALIGNMENT = 16
+_lock = threading.RLock()
+
+
+def obstacle() -> str | None:
+    """Returns why the installed ExecuTorch cannot be hooked into, if it cannot."""
+    version = importlib.metadata.version("executorch")
+    if not version.startswith(f"{_RELEASE}."):
+        return f"that needs ExecuTorch {_RELEASE}, and {version} is installed"
+    for name in ("NamedDataStore", "XnnpackBackend", "serialize_xnnpack_binary"):
+        if not hasattr(xnnpack_preprocess, name):
+            return f"this build of ExecuTorch has no xnnpack_preprocess.{name}"
+    return None
+
+
+@contextlib.contextmanager
+def rewriting(rewrite: Rewrite) -> Iterator[None]:
+    """Passes each delegate of static shapes that this thread lowers through `rewrite`."""
+    with _lock:
+        backend = xnnpack_preprocess.XnnpackBackend
+        preprocess = backend.preprocess
+        serialize = xnnpack_preprocess.serialize_xnnpack_binary
+        thread = threading.get_ident()
+
+        def put_off(graph: Any, inline_constants: bytearray) -> Any:
+            if threading.get_ident() != thread or inline_constants:
+                return serialize(graph, inline_constants)
+            return graph
+
+        def preprocess_and_rewrite(program: ExportedProgram, compile_specs: Any) -> Any:
+            arguments = _arguments(program)
+            result = preprocess(program, compile_specs)
+            if isinstance(result.processed_bytes, bytes):
+                return result
+            graph, store = result.processed_bytes, result.data_store_output
+            if all(isinstance(size, int) for tensor in arguments for size in tensor.shape):
+                scalars = frozenset(i for i, tensor in enumerate(arguments) if tensor.ndim == 0)
+                delegate = Delegate(graph, _embedded_constants(store), scalars)
+                if (rewritten := rewrite(delegate)) is not delegate:
+                    graph, store = rewritten.graph, _store(rewritten, store)
+            return dataclasses.replace(
+                result, processed_bytes=serialize(graph, bytearray()), data_store_output=store
+            )
+
+        with (
+            mock.patch.object(xnnpack_preprocess, "serialize_xnnpack_binary", put_off),
+            mock.patch.object(backend, "preprocess", staticmethod(preprocess_and_rewrite)),
+        ):
+            yield
+
+
+def _arguments(program: ExportedProgram) -> list[torch.Tensor]:
+    """Returns the delegate's inputs and outputs, in the order of their external ids."""
+    specs = program.graph_signature.input_specs
+    names = {spec.arg.name for spec in specs if spec.kind == InputKind.USER_INPUT}
+    inputs = [node for node in program.graph.find_nodes(op="placeholder") if node.name in names]
+    outputs = program.graph.output_node().all_input_nodes
+    return [node.meta["val"] for node in (*inputs, *outputs)]
+
+
+def _embedded_constants(store: Any) -> dict[str, bytes]:
+    return {key: store.buffers[entry.buffer_index] for key, entry in store.pte_data.items()}
+
+
+def _store(delegate: Delegate, old: Any) -> Any:
+    """Returns the named data of `delegate`. What `old` keeps in other files stays there."""
+    store = xnnpack_preprocess.NamedDataStore()
+    for key, data in delegate.constants.items():
+        store.add_named_data(key, data, _ALIGNMENT)
+    for tag, entries in old.external_data.items():
+        for key, entry in entries.items():
+            store.add_named_data(key, old.buffers[entry.buffer_index], entry.alignment, tag)
+    return store.get_named_data_store_output()
