@@ -154,7 +154,8 @@ double CostModel::PriceOfMovement(const Call& call) const {
   const Work work = WorkOf(call, symbols_);
   Usage usage{call, work};
   const Kernel* kernel = Find(usage);
-  const Fusion fusion{.types = {call.result().dtype, call.result().dtype}};
+  Fusion fusion;
+  fusion.types.assign(call.operands.size() + call.results.size(), call.result().dtype);
   if (kernel == nullptr && IsInteger(call.result().dtype)) {
     usage.fusion = &fusion;
     kernel = Find(usage);
