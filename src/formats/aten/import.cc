@@ -149,7 +149,16 @@ class Importer {
     for (size_t i = 0; functional && i < node.results.size(); ++i) {
       source_.values[original.first_result + i].layout.certain = false;
     }
-    return Add(index, ReadOpaque(node, original), frozen || original.behavior.effect);
+    return Add(index, ReadOpaque(node, original),
+               frozen || original.behavior.effect || HasSizeFromData(node));
+  }
+
+  // Such a size has a symbol that later nodes' records name, so the node cannot stand for another.
+  bool HasSizeFromData(const Node& node) const {
+    const auto is_computable = [&](const Size& size) { return source_.sizes.IsComputable(size); };
+    return std::ranges::any_of(node.results, [&](const Value& result) {
+      return !std::ranges::all_of(result.sizes, is_computable);
+    });
   }
 
   // In the edge dialect, a tensor's dim order binds the kernels that read and write it.

@@ -292,7 +292,28 @@ class Planner {
       node.operands[i] = Conform(node.operands[i], OriginalOperand(origin, i), false);
       certain &= has_strides(i);
     }
-    return OriginalResults(origin, certain && AreCertain(node.operands));
+    std::vector<Layout> layouts = OriginalResults(origin, certain && AreCertain(node.operands));
+    if (origin.behavior.aliases == Behavior::Operands::kFirst && !node.operands.empty()) {
+      FollowOperand(node, OriginalOperand(origin, 0), layouts);
+    }
+    return layouts;
+  }
+
+  // An opaque view lies wherever its operand now does, which need not be where that did `before`.
+  void FollowOperand(tautomer::Node& node, const Layout& before, std::vector<Layout>& results) {
+    ValueId& operand = node.operands[0];
+    const Type type = TypeOf(operand);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Layout now = LayoutOf(operand);
+      if (TypeOf(node.results[i]).dtype != type.dtype) {
+        // Wider elements have to be aligned.
+        const bool aligned = now.offset.empty() || now.offset == before.offset;
+        if (!aligned) operand = CopyInOrder(operand, rules_.Order(type.shape, before));
+      } else if (!SameStrides(type.shape, now, before)) {
+        Shape& strides = results[i].strides;
+        strides = rules_.OfMovedView(strides, type.shape, before, now).value_or(strides);
+      }
+    }
   }
 
   absl::Status AddOpaque(tautomer::Node node) {

@@ -241,6 +241,29 @@ std::optional<Layout> StrideRules::Pointwise(const Call& call,
   return SameStrides(shape, layout, plain) ? std::optional(layout) : std::nullopt;
 }
 
+// A step in the view is so many steps along each axis of the tensor.
+std::optional<Shape> StrideRules::OfMovedView(const Shape& strides, const Shape& shape,
+                                              const Layout& before, const Layout& now) const {
+  Ints axes = Order(shape, before);
+  std::erase_if(axes, [&](int64_t axis) { return shape[axis] == 1; });
+  Shape moved;
+  for (const Dim& stride : strides) {
+    int64_t left = ExampleSize(stride, symbols_);
+    std::optional<Dim> sum;
+    for (int64_t axis : axes) {
+      const int64_t step = ExampleSize(before.strides[axis], symbols_);
+      if (step == 0) return std::nullopt;
+      if (left < step) continue;
+      const std::optional<Dim> term = now.strides[axis].Times(left / step);
+      sum = sum && term ? sum->Plus(*term) : term;
+      if (!sum) return std::nullopt;
+      left %= step;
+    }
+    moved.push_back(sum.value_or(stride));
+  }
+  return moved;
+}
+
 std::optional<Layout> StrideRules::OfWindow(const Call& call,
                                             absl::Span<const Layout> operands) const {
   const Shape& shape = call.result().shape;

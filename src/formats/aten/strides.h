@@ -49,6 +49,10 @@ class StrideRules {
   // The same for any pointwise operator.
   std::optional<Layout> Pointwise(const Call& call, absl::Span<const Layout> operands) const;
 
+  // The strides of some view of a tensor of `shape`, once that has those of `now`, not `before`.
+  std::optional<Shape> OfMovedView(const Shape& strides, const Shape& shape, const Layout& before,
+                                   const Layout& now) const;
+
  private:
   std::optional<Layout> OfCopy(const Call& call, absl::Span<const Layout> operands) const;
   std::optional<Layout> OfWindow(const Call& call, absl::Span<const Layout> operands) const;

@@ -105,8 +105,19 @@ def windows(x):
     return detour(x).permute(2, 0, 1).unfold(1, 2, 1).sum(-1), detour(x).diagonal(0, 0, 2)
 
 
+def views_of_a_slice_whose_gaps_go(x):
+    y = (x.permute(1, 2, 0).contiguous() * 2).permute(2, 0, 1).contiguous()
+    z = torch.cat([y, y], dim=2)[:, :, :3]
+    return z.diagonal(0, 0, 1).sin(), z.unfold(1, 2, 1).sin()
+
+
 def bits(x):
     return x.permute(1, 2, 0).contiguous().view(torch.int16).permute(2, 0, 1)
+
+
+def pairs_at_an_odd_offset(x):
+    pairs = x.sin().view(-1)[1:].clone().view(13, 2)
+    return torch.view_as_complex(pairs).abs(), detour(x)
 
 
 @pytest.mark.parametrize("form", ["aten", "core"])
@@ -130,7 +141,9 @@ def bits(x):
         strides_that_overlap,
         strides_that_reach_outside_a_slice,
         windows,
+        views_of_a_slice_whose_gaps_go,
         bits,
+        pairs_at_an_odd_offset,
     ],
 )
 def test_memory_is_respected(function, form):

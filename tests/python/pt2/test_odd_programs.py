@@ -46,6 +46,10 @@ def test_negative_and_open_bounds():
     check(f, randn(4, 4, 4))
 
 
+def test_a_split_of_integers():
+    check(lambda x: (q(x, 0.5).amax(1).chunk(2)[0], turned(torch.sin)(x)), randn(4, 4, 4))
+
+
 def test_an_empty_list_of_axes():
     def f(x):
         x = x.permute(1, 2, 0)
@@ -150,9 +154,9 @@ def test_arguments_that_the_operator_table_lacks(form):
 def test_sizes_that_depend_on_data(form):
     def f(x):
         x = turned(torch.sin)(x)
-        chosen = x[x[:, 0, 0] > 0]
+        chosen, again = x[x[:, 0, 0] > 0], x[x[:, 0, 0] > 0]
         count = (x > 0).sum().item()
-        return chosen.permute(2, 0, 1).cos().sum(1), x.new_ones(count).sum(), chosen.shape[0]
+        return chosen.permute(2, 0, 1).cos().sum(1), x.new_ones(count).sum(), again.shape[0]
 
     check(f, randn(4, 3, 3), form=form)
 
