@@ -12,6 +12,8 @@ CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 
 # Without cached bytecode, every import of PyTorch would compile it again.
 unexport PYTHONDONTWRITEBYTECODE
+# With relative paths, the release, check and wheel builds share their objects.
+export CCACHE_BASEDIR := $(CURDIR)
 
 .PHONY: build demo test test-cpp test-python test-wheel soak sanitize sanitize-threads fuzz \
         lint format help check-configure check-build asan-build
