@@ -171,6 +171,7 @@ void ReadBackend(TableReader& root, Backend& backend) {
                      ", and this release reads version ", kProfileVersion);
   }
   root.Read("name", backend.name);
+  root.Read("conversions_merge", backend.conversions_merge);
   root.Read("description", backend.description);
   Kernel defaults;
   defaults.max_rank = kMaxRank;

@@ -61,6 +61,7 @@ struct Backend {
   CostFunction cost_function;
   absl::flat_hash_map<std::string, std::string> signatures;
 
+  bool conversions_merge = false;
   bool dequantize_per_consumer = false;
   bool wrap_integers = false;
   // Empty for all.

@@ -3,19 +3,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "cost/conversions.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/uses.h"
 
 namespace tautomer::internal {
 namespace {
-
-// What the back end runs as one kernel: a node, or a quantized group.
-struct Launch {
-  const Kernel* kernel = nullptr;
-  std::vector<ValueId> operands;
-  std::vector<ValueId> results;
-};
 
 class GraphPricer {
  public:
@@ -39,7 +33,7 @@ class GraphPricer {
       }
       PriceAlone(index);
     }
-    if (model_.before_backend()) InsertConversions();
+    if (model_.before_backend()) PriceConversions(graph_, model_, launches_, constant_, price_);
     for (const NodePrice& node : price_.nodes) price_.total += node.cost;
     for (const LayoutConversion& conversion : price_.conversions) price_.total += conversion.cost;
     return std::move(price_);
@@ -150,43 +144,6 @@ class GraphPricer {
     if (activation != nullptr) absorbed_[IndexOf(*activation)] = true;
     Record(IndexOf(core), usage, std::move(launch));
     return true;
-  }
-
-  // Follows the greedy layout pass of a channels-last back end: a value is converted, once, when a
-  // reader needs it the other way.
-  void InsertConversions() {
-    std::vector<bool> held_last(graph_.values().size());
-    std::vector<bool> converted(graph_.values().size());
-    const auto need = [&](ValueId value, bool last, std::optional<uint32_t> reader) {
-      if (held_last[Index(value)] == last || converted[Index(value)] || constant_[Index(value)]) {
-        return;
-      }
-      converted[Index(value)] = true;
-      const Type& type = graph_.type(value);
-      if (Count(type) == 0) return;
-      const Move move = Move::ToChannelsLast(type.shape);
-      if (move.IsIdentity()) return;
-      price_.conversions.push_back(
-          {{model_.PriceOfMovement((last ? move : move.Inverse()).On(type)),
-            ExampleBytes(type, graph_.symbols())},
-           value,
-           reader,
-           last});
-    };
-    for (const Launch& launch : launches_) {
-      const Layout layout = launch.kernel == nullptr ? Layout() : launch.kernel->layout;
-      const auto leads = [&](ValueId value) {
-        const auto same_rank = [&](ValueId result) {
-          return graph_.type(result).rank() == graph_.type(value).rank();
-        };
-        return held_last[Index(value)] && std::ranges::all_of(launch.results, same_rank);
-      };
-      const bool last = layout == Layout::kChannelsLast ||
-                        (layout == Layout::kFollows && std::ranges::any_of(launch.operands, leads));
-      for (ValueId operand : launch.operands) need(operand, last, &launch - launches_.data());
-      for (ValueId result : launch.results) held_last[Index(result)] = last;
-    }
-    for (ValueId output : graph_.outputs()) need(output, false, std::nullopt);
   }
 
   const Graph& graph_;

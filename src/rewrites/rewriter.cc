@@ -33,7 +33,7 @@ std::vector<Term> Rewriter::Terms(ClassId id, absl::string_view name) const {
 }
 
 std::optional<std::vector<double>> Rewriter::Values(ClassId id) const {
-  if (!facts(id).stored) return std::nullopt;
+  if (!IsWeight(id)) return std::nullopt;
   const absl::StatusOr<Tensor> data =
       (*constants().Loader(*facts(id).recipe, elements(id).shape))();
   return data.ok() ? std::optional(ToDoubles(*data)) : std::nullopt;

@@ -66,7 +66,7 @@ class Rewriter {
   std::vector<Term> Terms(ClassId id, absl::string_view name) const;
   // Whether it is a constant or a dequantized one.
   bool IsWeight(ClassId id) const { return facts(id).recipe.has_value(); }
-  // The data of a stored class, as a vector.
+  // The data of such a class, as a vector.
   std::optional<std::vector<double>> Values(ClassId id) const;
 
   // Adding. A new node descends from `like`.

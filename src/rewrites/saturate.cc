@@ -66,6 +66,7 @@ constexpr Pattern kPatterns[] = {
     {"rank_of_dequantize",    IsRanking,             IsDequantize,          RankOfDequantize},
     {"scale_into_dequantize", IsScaling,             IsDequantize,          ScaleIntoDequantize},
     {"scale_into_quantize",   IsQuantize,            IsScaling,             ScaleIntoQuantize},
+    {"idle_function",         IsQuantize,            nullptr,               DropIdleFunction},
     {"lookup_table",          IsQuantize,            nullptr,               FormLookupTable},
 };
 // clang-format on

@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kAfterForward = 8;
 constexpr size_t kAfterBackward = 14;
 constexpr size_t kAtLast = 18;
+// Those of a long cat follow from its first operands.
+constexpr size_t kMaxFittedOperands = 4;
 constexpr int kMaxSweeps = 4;
 
 absl::Span<const Dim> WithoutLeadingUnits(absl::Span<const Dim> shape) {
@@ -122,8 +124,9 @@ class ShapeChooser {
 
   void FitOperands(uint32_t step, size_t limit) {
     const Site& site = sites_[step];
+    const size_t operands = std::min(steps_[step].operands.size(), kMaxFittedOperands);
     for (size_t rank = 0; !site.fixed && rank < kAtLast; ++rank) {
-      for (size_t i = 0; i < steps_[step].operands.size() && site.candidates.size() < limit; ++i) {
+      for (size_t i = 0; i < operands && site.candidates.size() < limit; ++i) {
         const Maker maker = steps_[step].operands[i];
         if (!maker || rank >= sites_[*maker].candidates.size()) continue;
         const Shape& shape = sites_[*maker].candidates[rank].call->result().shape;
@@ -282,10 +285,16 @@ bool ReadsAsItIs(const Call& call, size_t operand, const Shape& shape) {
   if (call.results.size() != 1) return false;
   const size_t rank = call.result().shape.size();
   if (call.op == "expand") return shape.size() <= rank;
-  // The first operand of the result's rank keeps it, and with it the result.
-  const auto anchor = std::ranges::find(call.operands, static_cast<int>(rank), &Type::rank);
-  return HasForm(call.op, Form::kPointwise) && shape.size() <= rank &&
-         anchor != call.operands.begin() + static_cast<ptrdiff_t>(operand);
+  if (call.op == "matmul") {
+    return operand == 1 && call.operands.size() == 2 && own.size() > 2 && shape.size() > 2 &&
+           shape.size() <= rank && call.operands[0].shape.size() == rank;
+  }
+  if (shape.size() > rank || !HasForm(call.op, Form::kPointwise)) return false;
+  // One operand of the result's rank keeps it, and with it the result: the first that is whole.
+  const auto anchor = std::ranges::max_element(call.operands, {}, [&](const Type& type) {
+    return std::pair(type.shape.size() == rank, type.shape == call.result().shape);
+  });
+  return anchor != call.operands.begin() + static_cast<ptrdiff_t>(operand);
 }
 
 absl::StatusOr<std::vector<Spelling>> ChooseSpellings(Rewriter& rewriter, Speller& speller,

@@ -38,6 +38,16 @@ const CodeTable* CodeTables::Of(const std::vector<OpId>& chain) {
   return entry->second ? &*entry->second : nullptr;
 }
 
+bool CodeTables::OnlyClamps(const std::vector<OpId>& chain, Range range, Range limits) {
+  const CodeTable* table = Of(chain);
+  if (table == nullptr) return false;
+  for (int64_t code = range.min; code <= range.max; ++code) {
+    if ((*table)[code] != static_cast<double>(std::clamp(code, limits.min, limits.max)))
+      return false;
+  }
+  return true;
+}
+
 ClassId CodeTables::ConstantOf(const Term& like, const std::vector<OpId>& chain) {
   const auto [entry, fresh] = constants_.try_emplace(chain);
   if (fresh) {

@@ -25,6 +25,8 @@ class CodeTables {
   // The chain starts with a dequantize, and each operator has one operand. Null unless that is per
   // tensor and from at most 16 bits to f32.
   const CodeTable* Of(const std::vector<OpId>& chain);
+  // Whether the chain, which ends in a quantize, only clamps the codes in `range`.
+  bool OnlyClamps(const std::vector<OpId>& chain, Range range, Range limits);
   // The table as a constant, of which there is one per chain.
   ClassId ConstantOf(const Term& like, const std::vector<OpId>& chain);
 

@@ -7,20 +7,6 @@
 namespace tautomer::internal {
 namespace {
 
-// The longest chain of operators that becomes one table.
-constexpr size_t kMaxTabulated = 6;
-
-// Whether the two calls in a row only clamp the codes in `range`.
-bool OnlyClamps(CodeTables& tables, OpId dequantize, OpId quantize, Range range, Range limits) {
-  const CodeTable* table = tables.Of({dequantize, quantize});
-  if (table == nullptr) return false;
-  for (int64_t code = range.min; code <= range.max; ++code) {
-    if ((*table)[code] != static_cast<double>(std::clamp(code, limits.min, limits.max)))
-      return false;
-  }
-  return true;
-}
-
 bool SameChannels(const Rewriter& rewriter, const Term& quantize, const Term& dequantize) {
   const auto same = [&](ClassId a, ClassId b) { return rewriter.Find(a) == rewriter.Find(b); };
   const Call& q = quantize.call();
@@ -38,27 +24,6 @@ bool SameChannels(const Rewriter& rewriter, const Term& quantize, const Term& de
          std::ranges::all_of(*zeros, narrow);
 }
 
-// Follows pointwise operators from `id` up to a dequantize. `chain` holds those passed so far.
-void TabulateFrom(RuleContext& context, const Term& quantize, ClassId id, std::vector<OpId> chain) {
-  Rewriter& rewriter = context.rewriter;
-  chain.insert(chain.begin(), kIdentity);
-  for (NodeId node : rewriter.egraph().nodes(id)) {
-    const Term term = rewriter.term(node);
-    if (term.operands.size() != 1) continue;
-    chain.front() = term.op_id;
-    const Type& operand = term.call().operands[0];
-    if (term.op.Is(Form::kPointwise) && IsFloat(operand.dtype) && chain.size() <= kMaxTabulated) {
-      TabulateFrom(context, quantize, term.operands[0], chain);
-    } else if (term.op.Is("dequantize") && ByteWidth(operand.dtype) == 1 &&
-               context.tables.Of(chain)) {
-      const ClassId table = context.tables.ConstantOf(quantize, chain);
-      const Call lookup = {
-          "lookup", {}, {operand, rewriter.elements(table)}, quantize.call().results};
-      rewriter.Equate(quantize.result, rewriter.Add(quantize, lookup, {term.operands[0], table}));
-    }
-  }
-}
-
 }  // namespace
 
 // quantize(dequantize(x)) = clamp(x, quant_min, quant_max)
@@ -72,8 +37,8 @@ void CancelRoundTrip(RuleContext& context, const Match& match) {
   if (IsPerTensor(quantize)) {
     const bool other_grid = GridOf(quantize) != GridOf(dequantize);
     if ((other_grid && rewriter.model().backend().parameters_on_tensors) ||
-        !OnlyClamps(context.tables, match.inner.op_id, match.outer.op_id, rewriter.facts(x).range,
-                    limits)) {
+        !context.tables.OnlyClamps({match.inner.op_id, match.outer.op_id}, rewriter.facts(x).range,
+                                   limits)) {
       return;
     }
   } else if (!SameChannels(rewriter, match.outer, match.inner)) {
@@ -98,8 +63,8 @@ void AddRoundTrip(RuleContext& context, const Match& match) {
                          dequantize.call().operands};
   if (!IsPerTensor(like.call()) || GridOf(quantize) != GridOf(dequantize.call())) return;
   const Range range = rewriter.facts(x).range;
-  if (OnlyClamps(context.tables, dequantize.op_id, rewriter.language().Intern(quantize).op, range,
-                 range)) {
+  if (context.tables.OnlyClamps({dequantize.op_id, rewriter.language().Intern(quantize).op}, range,
+                                range)) {
     rewriter.Equate(x, rewriter.Add(like, quantize, {dequantize.result}));
   }
 }
@@ -121,14 +86,6 @@ void OpenRequantize(RuleContext& context, const Match& match) {
   const auto [dequantize, quantize] = SplitRequantize(term.call());
   rewriter.Equate(term.result,
                   rewriter.Add(term, quantize, {rewriter.Add(term, dequantize, term.operands)}));
-}
-
-// quantize(f(dequantize(x))) = table[x]
-void FormLookupTable(RuleContext& context, const Match& match) {
-  const CostModel& model = context.rewriter.model();
-  const Term& quantize = match.outer;
-  if (model.before_backend() || !model.Lists("lookup") || !IsPerTensor(quantize.call())) return;
-  TabulateFrom(context, quantize, quantize.operands[0], {quantize.op_id});
 }
 
 }  // namespace tautomer::internal

@@ -65,6 +65,9 @@ void CancelRoundTrip(RuleContext& context, const Match& match);
 void AddRoundTrip(RuleContext& context, const Match& match);
 void FormRequantize(RuleContext& context, const Match& match);
 void OpenRequantize(RuleContext& context, const Match& match);
+
+// functions.cc
+void DropIdleFunction(RuleContext& context, const Match& match);
 void FormLookupTable(RuleContext& context, const Match& match);
 
 // on_codes.cc

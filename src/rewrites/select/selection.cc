@@ -110,6 +110,8 @@ class Selector {
         shared = !PerReader(tile) || shared;
         continue;
       }
+      if (model_.before_backend() && model_.backend().conversions_merge)
+        AddCancelled(number, slot, tile);
       const Shape* held = Held(tile, tile.operands.size());
       if (held == slot.held) {
         AddNode(number, &tile, tile.cost + tie_ * tile.novelty, Children(tile));
@@ -123,6 +125,25 @@ class Selector {
                                         : Move::ToChannelsLast(*form).Inverse();
       AddNode(number, nullptr, model_.PriceOfMovement(move.On(rewriter_.elements(slot.id))),
               {Number({slot.id, form, slot.reader})});
+    }
+  }
+
+  // A permute is free where it undoes the conversion before it, or that after it.
+  void AddCancelled(ClassId number, const Slot& slot, const Tile& tile) {
+    const Move& move = rewriter_.language()[tile.subject.op].move;
+    if (move.IsIdentity() || tile.channels_last != nullptr) return;
+    const double cost = tie_ * tile.novelty;
+    if (slot.held != nullptr) {
+      if (move == Move::ToChannelsLast(*slot.held).Inverse())
+        AddNode(number, &tile, cost, Children(tile));
+      return;
+    }
+    for (uint32_t index : tiles_.by_class[Index(tile.operands[0])]) {
+      const Tile& maker = tiles_.all[index];
+      const Shape* held = Held(maker, maker.operands.size());
+      if (held != nullptr && move == Move::ToChannelsLast(*held)) {
+        return AddNode(number, &tile, cost, {*Read(tile.operands[0], held, tile.result)});
+      }
     }
   }
 
@@ -146,9 +167,10 @@ class Selector {
     for (uint32_t i = 0; i < slots_.size(); ++i) {
       if (!extraction_.choices[i]) continue;
       const Tile* tile = node_tiles_[Index(Choice(ClassId{i}))];
-      order.emplace_back(
-          tile == nullptr ? std::numeric_limits<uint32_t>::max() : tile->subject.from.node,
-          ClassId{i});
+      // The others come just before their readers.
+      const bool leads = tile != nullptr && !PerReader(*tile);
+      order.emplace_back(leads ? tile->subject.from.node : std::numeric_limits<uint32_t>::max(),
+                         ClassId{i});
     }
     std::ranges::sort(order);
     steps_.resize(slots_.size());

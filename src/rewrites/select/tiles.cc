@@ -174,7 +174,7 @@ class Tiler {
   void Add(Tile tile) {
     for (ClassId operand : tile.operands) {
       const ClassFacts& facts = rewriter_.facts(operand);
-      if (facts.stored && !rewriter_.constants().IsLeaf(*facts.recipe)) ++tile.novelty;
+      if (facts.stored && !rewriter_.constants().IsLeaf(*facts.recipe)) tile.novelty += 2;
       Reach(operand);
     }
     tiles_.by_class[Index(tile.result)].push_back(tiles_.all.size());

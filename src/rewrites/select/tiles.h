@@ -31,7 +31,7 @@ struct Tile {
   // shapes that assumes.
   const Call* channels_last = nullptr;
   double cost = 0;
-  // How many of its nodes and constants the input lacks.
+  // For ties: how many of its nodes the input lacks, and twice how many of its constants.
   int novelty = 0;
 };
 

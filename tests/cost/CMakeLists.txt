@@ -1,0 +1,1 @@
+tautomer_test(cost Tautomer::cost)
