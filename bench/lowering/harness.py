@@ -10,7 +10,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
 
@@ -153,7 +153,7 @@ def run(
     sys.stdout.flush()
     if record:
         rows = [
-            {"model": model, **asdict(result), "overhead_bytes": result.overhead}
+            {"model": model, **vars(result), "overhead_bytes": result.overhead}
             for model, result in zip(models, results, strict=True)
         ]
         record.write_text(json.dumps(rows, indent=1))

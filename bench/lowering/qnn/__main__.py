@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import gc
 import logging
 import sys
 from contextlib import AbstractContextManager
@@ -9,13 +11,13 @@ from typing import Any
 from unittest import mock
 
 from executorch.backends.qualcomm._passes.qnn_pass_manager import QnnPassManager
+from executorch.backends.qualcomm.qnn_preprocess import QnnBackend
 from executorch.exir import EdgeProgramManager
 
 from bench import zoo
 from bench.lowering import harness
 from bench.lowering.qnn import emulator, pipeline
-from tautomer.executorch import to_edge_transform_and_lower_to_qnn
-from tautomer.executorch._qnn import partition
+from tautomer.executorch._qnn import QnnIntegration, partition
 
 TARGETS = harness.Targets(total=0.85)
 
@@ -32,28 +34,47 @@ def _timing(owner: Any, name: str, watch: harness.Stopwatch) -> AbstractContextM
 
 
 def measure(name: str) -> harness.Measurement:
+    """Lowers the model once, and preprocesses each partition both without and with Tautomer."""
     inputs = [zoo.inputs(name, seed) for seed in range(2)]
     model = pipeline.quantize(zoo.build(name), inputs[:1])
     stock_time, our_time = harness.Stopwatch(), harness.Stopwatch()
-    # The back end's passes alone: neither tracing, nor partitioning, nor the op builders.
+    preprocess = QnnBackend.preprocess_multimethod
+    our_binaries = {}
+
+    def preprocess_twice(partitions: Any, specs: Any) -> Any:
+        with (
+            _timing(partition, "optimize_partition", our_time),
+            QnnIntegration({}, False, []).lowering(),
+        ):
+            stock_seconds = stock_time.seconds
+            ours = preprocess(copy.deepcopy(partitions), specs)
+            stock_time.seconds = stock_seconds
+        stock = preprocess(partitions, specs)
+        for before, after in zip(stock["forward"], ours["forward"], strict=True):
+            our_binaries[before.processed_bytes] = after.processed_bytes
+        return stock
+
+    # The back end's passes alone are timed: not tracing, partitioning or the op builders.
     with (
         _timing(QnnPassManager, "_transform", stock_time),
         _timing(EdgeProgramManager, "transform", stock_time),
+        mock.patch.object(QnnBackend, "preprocess_multimethod", preprocess_twice),
     ):
-        stock = pipeline.lower(model, inputs[0]).exported_program()
-    with _timing(partition, "optimize_partition", our_time):
-        ours = pipeline.lower(
-            model, inputs[0], to_edge_transform_and_lower_to_qnn
-        ).exported_program()
+        program = pipeline.lower(model, inputs[0]).exported_program()
 
-    harness.assert_same_outputs(emulator.Program(stock), emulator.Program(ours), inputs)
-    counts = pipeline.count(stock), pipeline.count(ours)
-    return harness.Measurement(*counts, stock_time.seconds, our_time.seconds)
+    assert our_time.seconds > 0, "Tautomer was not timed"
+    stock, stock_bytes = emulator.Program(program), pipeline.count(program)
+    for delegate in program.graph_module.children():
+        delegate._processed_bytes = our_binaries[delegate.processed_bytes]
+    harness.assert_same_outputs(stock, emulator.Program(program), inputs)
+    our_bytes = pipeline.count(program)
+    return harness.Measurement(stock_bytes, our_bytes, stock_time.seconds, our_time.seconds)
 
 
 def main() -> int:
     arguments = harness.parser(__doc__).parse_args()
     logging.disable(logging.WARNING)
+    gc.freeze()  # Scanning the imported modules again and again would slow both sides.
     return 0 if harness.run(arguments.models, measure, TARGETS, arguments.json) else 1
 
 
