@@ -65,8 +65,18 @@ def to_pte(edge: EdgeProgramManager, mode: CompileMode = CompileMode.DEFAULT) ->
     return bytes(edge.to_executorch(config).buffer)
 
 
+def to_edge(
+    model: torch.nn.Module, inputs: tuple[object, ...], quantizer: object = None
+) -> EdgeProgramManager:
+    """Quantizes `model` and takes it to the edge dialect, ready for Cadence's passes."""
+    # The edge verifier appends this list to itself, so each model would be slower than the last.
+    preserved = compiler.TO_EDGE_PRESERVE_OPS
+    preserved[:] = dict.fromkeys(preserved)
+    return compiler.quantize_and_export_to_edge(model, inputs, quantizer=quantizer)
+
+
 def measure(name: str, serialize: bool) -> harness.Measurement:
-    edge = compiler.quantize_and_export_to_edge(zoo.build(name), zoo.inputs(name))
+    edge = to_edge(zoo.build(name), zoo.inputs(name))
     stock_time, our_time = harness.Stopwatch(), harness.Stopwatch()
     with stock_time:
         stock = apply_exir_ops_passes(CompileMode.DEFAULT, edge)

@@ -39,7 +39,7 @@ def lowered(request, edge):
 @pytest.fixture(scope="module")
 def edge():
     torch.manual_seed(0)
-    return cadence.compiler.quantize_and_export_to_edge(Network(), INPUTS[0])
+    return cadence.to_edge(Network(), INPUTS[0])
 
 
 def test_less_is_moved_and_the_outputs_are_identical(lowered):
