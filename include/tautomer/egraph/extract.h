@@ -63,7 +63,7 @@ struct ExtractOptions {
   Extractor extractor = Extractor::kExact;
   // Where that many are too few for a proof, kExact goes on to search for this many elementary
   // steps, of about 10 ns each. The largest value leaves it to the deadline.
-  uint64_t search_steps = 20'000'000;
+  uint64_t search_steps = 200'000'000;
 };
 
 struct Extraction {

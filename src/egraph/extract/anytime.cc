@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <deque>
 #include <utility>
 #include <vector>
 
@@ -24,22 +23,27 @@ Selection SelectPreferring(const ChoiceGraph& graph, const std::vector<bool>& pr
   return SelectByTreeCost(graph, costs).nodes;
 }
 
-class PartSearch {
+}  // namespace
+
+class AnytimeSearch::Part {
  public:
-  PartSearch(ChoiceGraph graph, const std::vector<bool>& preferred_sources)
+  explicit Part(ChoiceGraph graph)
       : graph_(std::move(graph)),
-        incumbent_(graph_, SelectPreferring(graph_, preferred_sources)),
+        incumbent_(graph_, SelectByTreeCost(graph_).nodes),
         exact_(graph_, incumbent_),
         local_(graph_, exact_.residual(), incumbent_) {}
-  PartSearch(const PartSearch&) = delete;
-  PartSearch& operator=(const PartSearch&) = delete;
+  Part(const Part&) = delete;
+  Part& operator=(const Part&) = delete;
 
-  // Gives both searches about the same number of steps.
+  void Prefer(const std::vector<bool>& sources) { incumbent_.Offer(SelectPreferring(graph_, sources)); }
+
+  // Gives both searches about the same number of steps, but the local one fewer once the bound
+  // leaves it little to gain.
   void TakeTurn(Effort& effort) {
     const uint64_t start = effort.spent();
-    while (!done() && !effort.Exhausted() && effort.spent() - start < kStepsPerTurn)
-      exact_.Step(effort);
-    const uint64_t end = effort.spent() + (effort.spent() - start);
+    while (!done() && !effort.Exhausted() && effort.spent() - start < kStepsPerTurn) exact_.Step(effort);
+    const bool is_close = LowerBound() > 0.98 * incumbent_.cost();
+    const uint64_t end = effort.spent() + (effort.spent() - start) / (is_close ? 4 : 1);
     while (!done() && !effort.Exhausted() && effort.spent() < end) local_.Step(effort);
   }
 
@@ -58,24 +62,28 @@ class PartSearch {
   LocalSearch local_;
 };
 
-}  // namespace
+AnytimeSearch::AnytimeSearch(const ChoiceGraph& graph) : graph_(graph) {
+  for (ChoiceGraph& part : IndependentParts(graph)) parts_.push_back(std::make_unique<Part>(std::move(part)));
+}
 
-Solution SearchAnytime(const ChoiceGraph& graph, const std::vector<bool>& preferred,
-                       Effort& effort) {
-  std::deque<PartSearch> parts;
-  std::vector<PartSearch*> open;
-  for (ChoiceGraph& part : IndependentParts(graph)) {
-    open.push_back(&parts.emplace_back(std::move(part), preferred));
+AnytimeSearch::~AnytimeSearch() = default;
+
+Solution AnytimeSearch::Continue(const std::vector<bool>& preferred, Effort& effort) {
+  std::vector<Part*> open;
+  for (const std::unique_ptr<Part>& part : parts_) {
+    if (part->done()) continue;
+    part->Prefer(preferred);
+    open.push_back(part.get());
   }
   while (!open.empty() && !effort.Exhausted()) {
-    for (PartSearch* part : open) part->TakeTurn(effort);
-    std::erase_if(open, [](const PartSearch* part) { return part->done(); });
+    for (Part* part : open) part->TakeTurn(effort);
+    std::erase_if(open, [](const Part* part) { return part->done(); });
   }
 
-  Solution solution{.selection = Selection(graph.class_count(), kNoIndex), .proven = open.empty()};
-  for (const PartSearch& part : parts) {
-    part.CopyTo(graph, solution.selection);
-    solution.lower_bound += part.LowerBound();
+  Solution solution{.selection = Selection(graph_.class_count(), kNoIndex), .proven = open.empty()};
+  for (const std::unique_ptr<Part>& part : parts_) {
+    part->CopyTo(graph_, solution.selection);
+    solution.lower_bound += part->LowerBound();
   }
   return solution;
 }

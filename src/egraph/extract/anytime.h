@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "egraph/extract/choice_graph.h"
@@ -7,10 +8,22 @@
 
 namespace tautomer::internal {
 
-// For graphs too wide for the dynamic program. Splits the graph into independent parts, and on each
-// lets branch and bound and local search take turns, until all are proven or the effort is spent.
-// The graph must be presolved. The search starts from the `preferred` nodes.
-Solution SearchAnytime(const ChoiceGraph& graph, const std::vector<bool>& preferred,
-                       Effort& effort);
+// For graphs too wide for the dynamic program. Splits a presolved graph into independent parts, and
+// on each lets branch and bound and local search take turns.
+class AnytimeSearch {
+ public:
+  explicit AnytimeSearch(const ChoiceGraph& graph);
+  ~AnytimeSearch();
+
+  // Goes on until all parts are proven or the effort is spent. `preferred` marks the nodes of the
+  // best solution that the caller knows.
+  Solution Continue(const std::vector<bool>& preferred, Effort& effort);
+
+ private:
+  class Part;
+
+  const ChoiceGraph& graph_;
+  std::vector<std::unique_ptr<Part>> parts_;
+};
 
 }  // namespace tautomer::internal

@@ -104,7 +104,7 @@ bool BranchAndBound::Refine(Effort& effort) {
   const CostSplit& split = open_->landmarks->best();
   const double enough = incumbent_.cutoff() - open_->problem.paid, before = split.bound;
   open_->landmarks->Refine(enough, effort);
-  return split.bound - before > kLeastGain * (enough - split.bound);
+  return effort.Exhausted() || split.bound - before > kLeastGain * (enough - split.bound);
 }
 
 Selection BranchAndBound::OfferGuide(Effort& effort) {

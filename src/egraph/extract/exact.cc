@@ -1,6 +1,7 @@
 #include "egraph/extract/exact.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -39,8 +40,11 @@ class Portfolio {
     ApplyForcedChoices();
     TrySearch(1'000'000 + 50 * rest_.graph.size());
     TryDynamicProgram(kShallowestFirst, few, OnOverflow::kGiveUp);
-    TryDynamicProgram(kDeferGathered, many, OnOverflow::kGiveUp);
     TryDynamicProgram(kDeferGathered, (few + 3) / 4, OnOverflow::kKeepBest);
+    TrySearch(20'000'000);
+    TryDynamicProgram(kDeferGathered, (many + 3) / 4, OnOverflow::kGiveUp);
+    TrySearch(150'000'000);
+    TryDynamicProgram(kDeferGathered, many, OnOverflow::kGiveUp);
     TrySearch(search_steps_);
     return std::move(best_);
   }
@@ -81,7 +85,8 @@ class Portfolio {
     }
     for (const uint32_t source : rest_.graph.source) preferred.push_back(is_best[source]);
     Effort effort(steps, options_.deadline);
-    ConsiderRest(SearchAnytime(rest_.graph, preferred, effort));
+    if (!search_) search_.emplace(rest_.graph);
+    ConsiderRest(search_->Continue(preferred, effort));
   }
 
   void ConsiderRest(Solution solution) {
@@ -106,6 +111,7 @@ class Portfolio {
   const egraph::ExtractOptions& options_;
   uint64_t search_steps_;  // Those left.
   Subproblem rest_;
+  std::optional<AnytimeSearch> search_;  // Of `rest_`.
   Solution best_;
   double best_cost_;
 };
