@@ -35,13 +35,16 @@ class AnytimeSearch::Part {
   Part(const Part&) = delete;
   Part& operator=(const Part&) = delete;
 
-  void Prefer(const std::vector<bool>& sources) { incumbent_.Offer(SelectPreferring(graph_, sources)); }
+  void Prefer(const std::vector<bool>& sources) {
+    incumbent_.Offer(SelectPreferring(graph_, sources));
+  }
 
   // Gives both searches about the same number of steps, but the local one fewer once the bound
   // leaves it little to gain.
   void TakeTurn(Effort& effort) {
     const uint64_t start = effort.spent();
-    while (!done() && !effort.Exhausted() && effort.spent() - start < kStepsPerTurn) exact_.Step(effort);
+    while (!done() && !effort.Exhausted() && effort.spent() - start < kStepsPerTurn)
+      exact_.Step(effort);
     const bool is_close = LowerBound() > 0.98 * incumbent_.cost();
     const uint64_t end = effort.spent() + (effort.spent() - start) / (is_close ? 4 : 1);
     while (!done() && !effort.Exhausted() && effort.spent() < end) local_.Step(effort);
@@ -63,7 +66,8 @@ class AnytimeSearch::Part {
 };
 
 AnytimeSearch::AnytimeSearch(const ChoiceGraph& graph) : graph_(graph) {
-  for (ChoiceGraph& part : IndependentParts(graph)) parts_.push_back(std::make_unique<Part>(std::move(part)));
+  for (ChoiceGraph& part : IndependentParts(graph))
+    parts_.push_back(std::make_unique<Part>(std::move(part)));
 }
 
 AnytimeSearch::~AnytimeSearch() = default;

@@ -64,7 +64,8 @@ class DynamicProgram {
         product.push_back({.cost = a.cost + b.cost,
                            .lateness = a.lateness + b.lateness,
                            .trace = traces_.Join(a.trace, b.trace),
-                           .demand = Unite(a.demand, b.demand)});
+                           .demand = Unite(a.demand, b.demand),
+                           .is_veteran = is_trivial && a.demand.empty() && b.is_veteran});
         effort_.Spend(8 + product.back().demand.size());
       }
     }
@@ -87,7 +88,9 @@ class DynamicProgram {
       state.cost -= base;
       Demand& demand = state.demand;
       const auto is_needed = [this](uint32_t id) { return needed_[id]; };
-      demand.erase(std::remove_if(demand.begin(), demand.end(), is_needed), demand.end());
+      const auto end = std::remove_if(demand.begin(), demand.end(), is_needed);
+      state.is_veteran &= end == demand.end();
+      demand.erase(end, demand.end());
       if (!demand.empty()) first = std::min(first, demand.front());
     }
     if (first == kNoIndex) {

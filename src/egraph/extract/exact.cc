@@ -6,6 +6,7 @@
 
 #include "absl/time/clock.h"
 #include "egraph/extract/anytime.h"
+#include "egraph/extract/components.h"
 #include "egraph/extract/dynamic_program.h"
 #include "egraph/extract/greedy.h"
 #include "egraph/extract/presolve.h"
@@ -41,9 +42,7 @@ class Portfolio {
     TrySearch(1'000'000 + 50 * rest_.graph.size());
     TryDynamicProgram(kShallowestFirst, few, OnOverflow::kGiveUp);
     TryDynamicProgram(kDeferGathered, (few + 3) / 4, OnOverflow::kKeepBest);
-    TrySearch(20'000'000);
-    TryDynamicProgram(kDeferGathered, (many + 3) / 4, OnOverflow::kGiveUp);
-    TrySearch(150'000'000);
+    TrySearch(HasLargeCycle() ? 200'000'000 : 10'000'000);
     TryDynamicProgram(kDeferGathered, many, OnOverflow::kGiveUp);
     TrySearch(search_steps_);
     return std::move(best_);
@@ -51,6 +50,16 @@ class Portfolio {
 
  private:
   bool IsOver() const { return best_.proven || absl::Now() >= options_.deadline; }
+
+  // In which the dynamic program seldom finishes.
+  bool HasLargeCycle() const {
+    if (IsOver()) return false;
+    const Components components = FindComponents(rest_.graph);
+    for (size_t index = 0; index < components.classes.size(); ++index) {
+      if (components.classes[index].size() > 256) return true;
+    }
+    return false;
+  }
 
   void TryGreedy() {
     if (!IsOver()) Consider({.selection = SelectByDagCost(graph_, options_.deadline).nodes});

@@ -150,6 +150,7 @@ State Expander::FollowFallback(State state) {
   std::vector<uint32_t> reached(state.demand.begin(), state.demand.end());
   absl::flat_hash_set<uint32_t> seen(reached.begin(), reached.end());
   state.demand.clear();
+  state.is_veteran = false;
   for (size_t next = 0; next < reached.size(); ++next) {
     const uint32_t id = reached[next];
     if (id >= end_) {

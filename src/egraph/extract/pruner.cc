@@ -22,8 +22,13 @@ bool Pruner::Prune(Table& table, size_t limit) {
   if (table.size() == 1) return true;
   bool complete = Truncate(table, 64 * limit);
   Table kept;
+  trie_.assign(2, {});
   for (const auto& [merit, i] : RankStates(table, [](const State& s) { return s.merit(); })) {
-    if (!IsBeaten(table[i], kept)) kept.push_back(std::move(table[i]));
+    if (!IsBeaten(table[i], kept)) {
+      kept.push_back(std::move(table[i]));
+      AddRival(kAll, kept);
+      if (!std::exchange(kept.back().is_veteran, true)) AddRival(kNewcomers, kept);
+    }
     if (kept.size() > 4 * limit || effort_.Exhausted()) {
       complete = false;
       break;
@@ -52,17 +57,39 @@ bool Pruner::Truncate(Table& table, size_t limit) const {
   return false;
 }
 
+// Files the last of the rivals.
+void Pruner::AddRival(Root root, const Table& rivals) {
+  uint32_t at = root;
+  for (const uint32_t id : rivals.back().demand) {
+    uint32_t* link = &trie_[at].first_child;
+    while (*link != kNoIndex && trie_[*link].last_class != id) link = &trie_[*link].next_sibling;
+    if (*link == kNoIndex) *link = trie_.size();
+    at = *link;
+    if (at == trie_.size()) trie_.push_back({.least_cost = rivals.back().cost, .last_class = id});
+  }
+  trie_[at].rival = rivals.size() - 1;
+}
+
 bool Pruner::IsBeaten(const State& state, const Table& rivals) {
   ++test_;
+  effort_.Spend(8 + state.demand.size());
   for (const uint32_t id : state.demand) quotes_[id] = {.test = test_, .held = true};
-  for (const State& rival : rivals) {
-    effort_.Spend(1);
-    double lead = state.cost - rival.cost;
-    for (const uint32_t id : rival.demand) {
-      lead -= quotes_[id].test == test_ ? quotes_[id].price : Price(id);
-      if (lead < 0) break;
+  for (stack_.assign(1, {state.is_veteran ? kNewcomers : kAll, 0}); !stack_.empty();) {
+    const auto [at, price] = stack_.back();
+    stack_.pop_back();
+    if (trie_[at].rival != kNoIndex) {
+      const State& rival = rivals[trie_[at].rival];
+      const double lead = state.cost - rival.cost - price;
+      if (lead > 0 || (lead == 0 && rival.lateness <= state.lateness)) return true;
     }
-    if (lead > 0 || (lead == 0 && rival.lateness <= state.lateness)) return true;
+    for (uint32_t next = trie_[at].first_child; next != kNoIndex; next = trie_[next].next_sibling) {
+      const double spare = state.cost - trie_[next].least_cost - price;
+      if (spare < 0) break;
+      effort_.Spend(1);
+      const uint32_t id = trie_[next].last_class;
+      const double extra = quotes_[id].test == test_ ? quotes_[id].price : Price(id);
+      if (extra <= spare) stack_.emplace_back(next, price + extra);
+    }
   }
   return false;
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "egraph/extract/effort.h"
@@ -35,6 +36,20 @@ class Pruner {
     bool held = false;
   };
 
+  // The demands of the states that are kept form a trie, so that one class that is too dear rules
+  // out all rivals below it. States come by ascending cost, and so do siblings.
+  struct Prefix {
+    double least_cost = 0;  // Of the rivals that start with it.
+    uint32_t last_class = kNoIndex;
+    uint32_t first_child = kNoIndex;
+    uint32_t next_sibling = kNoIndex;
+    uint32_t rival = kNoIndex;  // The one that demands no more.
+  };
+
+  // One trie has all states, and one those that are not veterans.
+  enum Root : uint32_t { kAll, kNewcomers };
+
+  void AddRival(Root root, const Table& rivals);
   bool IsBeaten(const State& state, const Table& rivals);
   double Price(uint32_t id);
 
@@ -43,6 +58,8 @@ class Pruner {
   Effort& effort_;
   std::vector<Quote> quotes_;  // By class.
   uint64_t test_ = 0;
+  std::vector<Prefix> trie_;
+  std::vector<std::pair<uint32_t, double>> stack_;  // Prefixes and their prices.
 };
 
 }  // namespace tautomer::internal

@@ -57,6 +57,8 @@ struct State {
   uint32_t lateness = 0;
   uint32_t trace = Traces::kEmpty;
   Demand demand;
+  // Unchanged since its table was pruned, so that it need not meet such another again.
+  bool is_veteran = false;
 
   auto merit() const { return std::tuple(cost, lateness, demand.size()); }
 };
