@@ -108,14 +108,16 @@ class Saturation {
     return interrupted_.has_value() || !failure_.ok();
   }
 
-  // The nodes, other than moves and constants, that are in a changed class or read one.
+  // The nodes, other than moves and constants, that are in a changed class or read one. The
+  // quantize of a constant is among them, or round trips of a constant would pile up without end.
   std::vector<NodeId> Touching(Changed changed) const {
     std::vector<NodeId> nodes;
     for (ClassId id : changed) {
       for (const egraph::NodeList& list : {egraph_.nodes(id), egraph_.parents(id)}) {
         for (NodeId node : list) {
-          if (rewriter_.language()[egraph_.op(node)].signature &&
-              !rewriter_.facts(egraph_.class_of(node)).stored) {
+          const Operator& op = rewriter_.language()[egraph_.op(node)];
+          if (op.signature &&
+              (!rewriter_.facts(egraph_.class_of(node)).stored || op.Is("quantize"))) {
             nodes.push_back(node);
           }
         }
@@ -139,7 +141,7 @@ class Saturation {
     for (NodeId node : Touching(changed)) {
       if (Interrupted()) return;
       const Term term = rewriter_.term(node);
-      if (!term.from.relaid) FollowLayouts(context_, term);
+      if (!term.from.relaid && !rewriter_.facts(term.result).stored) FollowLayouts(context_, term);
     }
   }
 

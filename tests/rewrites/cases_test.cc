@@ -37,6 +37,8 @@ using ::testing::HasSubstr;
 constexpr char kFolder[] = TAUTOMER_SOURCE "/tests/rewrites/cases/";
 // No lossy case may be further off than one code.
 constexpr double kLossyBound = 1;
+// A case that needs a larger e-graph shows rules feeding each other.
+constexpr int kMostNodes = 400;
 
 struct Case {
   std::string name;
@@ -134,6 +136,7 @@ TEST_P(CaseTest, Holds) {
         {.profile = profile, .allow_lossy = one.claims.contains("lossy"), .check_unions = true}));
     SCOPED_TRACE(absl::StrCat(backend, " gave\n", Print(result.graph)));
     for (const auto& [key, claim] : one.claims) CheckClaim(key, claim, input, result);
+    EXPECT_LT(result.report.enodes, kMostNodes);
     EXPECT_LE(result.report.cost_after, result.report.cost_before);
     const Verification verification =
         Must(Verify(input, result.graph, {.axis_signatures = profile.axis_signatures()}));

@@ -32,10 +32,19 @@ std::optional<CodeTable> Tabulate(const Language& language, const std::vector<Op
 
 }  // namespace
 
-const CodeTable* CodeTables::Of(const std::vector<OpId>& chain) {
+const CodeTable* CodeTables::Of(std::vector<OpId> chain) {
+  for (OpId& op : chain) op = OnOneElement(op);
   const auto [entry, fresh] = tables_.try_emplace(chain);
   if (fresh) entry->second = Tabulate(rewriter_.language(), chain);
   return entry->second ? &*entry->second : nullptr;
+}
+
+OpId CodeTables::OnOneElement(OpId op) {
+  const auto [entry, fresh] = scalar_ops_.try_emplace(op, op);
+  if (!fresh || rewriter_.language()[op].call.operands.size() != 1) return entry->second;
+  Call call = rewriter_.language()[op].call;
+  call.operands[0].shape = call.results[0].shape = {1};
+  return entry->second = rewriter_.language().Intern(call).op;
 }
 
 bool CodeTables::OnlyClamps(const std::vector<OpId>& chain, Range range, Range limits) {
@@ -49,7 +58,7 @@ bool CodeTables::OnlyClamps(const std::vector<OpId>& chain, Range range, Range l
 }
 
 ClassId CodeTables::ConstantOf(const Term& like, const std::vector<OpId>& chain) {
-  const auto [entry, fresh] = constants_.try_emplace(chain);
+  const auto [entry, fresh] = constants_.try_emplace(Of(chain));
   if (fresh) {
     const Tensor& table = Of(chain)->tensor;
     entry->second = rewriter_.AddConstant(

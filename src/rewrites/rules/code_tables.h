@@ -24,16 +24,20 @@ class CodeTables {
 
   // The chain starts with a dequantize, and each operator has one operand. Null unless that is per
   // tensor and from at most 16 bits to f32.
-  const CodeTable* Of(const std::vector<OpId>& chain);
+  const CodeTable* Of(std::vector<OpId> chain);
   // Whether the chain, which ends in a quantize, only clamps the codes in `range`.
   bool OnlyClamps(const std::vector<OpId>& chain, Range range, Range limits);
   // The table as a constant, of which there is one per chain.
   ClassId ConstantOf(const Term& like, const std::vector<OpId>& chain);
 
  private:
+  // Operators that differ only in size share their tables.
+  OpId OnOneElement(OpId op);
+
   Rewriter& rewriter_;
+  absl::flat_hash_map<OpId, OpId> scalar_ops_;
   absl::node_hash_map<std::vector<OpId>, std::optional<CodeTable>> tables_;
-  absl::flat_hash_map<std::vector<OpId>, ClassId> constants_;
+  absl::flat_hash_map<const CodeTable*, ClassId> constants_;
 };
 
 // What a pointwise call with one operand gives for each of `values`.
