@@ -119,7 +119,10 @@ def main() -> int:
     for precision in arguments.precisions:
         print(f"\n{precision}\n")
         each = functools.partial(measure, precision=precision)
-        met &= harness.run(arguments.models, each, TARGETS[precision])
+        record = arguments.json
+        if record and len(arguments.precisions) > 1:
+            record = record.with_stem(f"{record.stem}.{precision}")
+        met &= harness.run(arguments.models, each, TARGETS[precision], record)
     return 0 if met else 1
 
 

@@ -109,7 +109,7 @@ def _pad(node: fx.Node) -> Call | None:
         return None
     last_first = [amounts[2 * i : 2 * i + 2] or [0, 0] for i in range(rank)]
     pads = [pad for axis in axis_order(node, rank) for pad in last_first[rank - 1 - axis]]
-    return Call("pad", _first(node), {"pads": pads})
+    return Call("pad", _first(node), {"pads": pads, "value": _argument(node, 2, 0)})
 
 
 def _reduction(op: str) -> Callable[[fx.Node], Call]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
+
 from torch import fx
 from torch.export import ExportedProgram
 
 from tautomer import _report
 from tautomer._optimizer import Optimizer
 from tautomer.executorch._qnn.reader import Reader, constants_of, is_readable
-from tautomer.executorch._qnn.writer import Writer
+from tautomer.executorch._qnn.writer import Unwritable, Writer
 
 
 def _read_inputs(graph: fx.Graph, constants: set[str]) -> set[str]:
@@ -18,7 +20,7 @@ def _read_inputs(graph: fx.Graph, constants: set[str]) -> set[str]:
 def optimize_partition(
     module: fx.GraphModule, program: ExportedProgram, optimizer: Optimizer
 ) -> _report.Report | None:
-    """Changes `module` in place. Returns nothing for a graph that the optimizer cannot read."""
+    """Changes `module` in place. Returns nothing if it had to be left out."""
     constants = constants_of(module.graph, program)
     if not is_readable(module.graph, constants):
         return None
@@ -26,7 +28,11 @@ def optimize_partition(
     optimized, report = optimizer(read.graph)
     if not _report.changed(report):
         return report
-    written = Writer(read, optimized)
+    try:
+        written = Writer(read, optimized)
+    except Unwritable as error:
+        warnings.warn(f"Tautomer leaves a Qualcomm partition as it is: {error}", stacklevel=2)
+        return None
     names = {node.name for node in constants}
     # The runtime binds arguments by position, and QNN knows only of inputs that are read.
     if _read_inputs(written.graph, names) != _read_inputs(module.graph, names):

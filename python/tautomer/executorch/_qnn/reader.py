@@ -130,10 +130,15 @@ class Reader:
                 viewed = _core.Type(types[0].dtype, result.shape, types[0].encoding)
                 operands = self.graph.add_node("view", operands, [("", viewed)])
                 call = operators.requantizing_view(node)
-            self._add(node, origin, call, operands, results, sealed=not copies)
+            self._add(node, origin, call, operands, results, self._needs_seal(call))
         except _core.Error:
             return False  # The builder means something else by it, as with bmm in channels last.
         return True
+
+    def _needs_seal(self, call: Call) -> bool:
+        if call.op == "matmul":  # A product with a weight could become a linear.
+            return not self._foldable.isdisjoint(call.operands)
+        return call.op not in _COPIES and call.op != "pad"
 
     def _add(
         self,
@@ -145,7 +150,7 @@ class Reader:
         sealed: bool = True,
     ) -> None:
         # An attribute that the optimizer does not know keeps it from looking into the node.
-        seal = {"call": origin} if sealed and call.op != "matmul" else {}
+        seal = {"call": origin} if sealed else {}
         values = self.graph.add_node(
             call.op,
             operands,

@@ -23,7 +23,12 @@ from tautomer.executorch._qnn import operators, tensors
 from tautomer.executorch._qnn.reader import Reader, results_of
 
 _ATEN = ops.edge.aten
+_TRANSPOSES = ("transpose_a", "transpose_b")
 _PHYSICAL_KEYS = ("val", tensors.QUANT_ATTRS, tensors.AXIS_ORDER, tensors.INSERTED_PERMUTE)
+
+
+class Unwritable(Exception):
+    """The optimized graph has a node that the back end could not build."""
 
 
 def _movement(op: str, x: list[fx.Node], a: dict[str, Any], shape: list[int]) -> tuple[Any, ...]:
@@ -41,9 +46,9 @@ def _movement(op: str, x: list[fx.Node], a: dict[str, Any], shape: list[int]) ->
             return _ATEN.select_copy.int, x[0], a["axis"], a["index"]
         case "cat":
             return _ATEN.cat.default, x, a["axis"]
-        case "matmul" | "mm" | "bmm" if len(x) == 2 and not any(a.values()):
+        case "matmul" | "mm" | "bmm" if len(x) == 2 and not any(map(a.get, _TRANSPOSES)):
             return _ATEN.matmul.default, *x
-    raise _core.Error(f"the profile allows a form of {op} for which QNN has no op builder")
+    raise Unwritable(f"no op builder takes this form of {op}")
 
 
 class Writer:
@@ -158,7 +163,7 @@ class Writer:
         elif origin is not None and op == "pad":
             pads = attributes["pads"]
             last_first = [pad for i in range(len(pads), 0, -2) for pad in pads[i - 2 : i]]
-            target, args = origin.target, (operands[0], last_first, *origin.args[2:])
+            target, args = origin.target, (operands[0], last_first, attributes.get("value", 0))
         else:
             if op == "expand":  # Tile keeps the rank.
                 given = self._type(values[0])
@@ -177,7 +182,7 @@ class Writer:
         origin: fx.Node | None,
     ) -> list[fx.Node]:
         if len({of.encoding for of in types}) > 1:
-            raise _core.Error("the results of QNN's Split have one set of quantization parameters")
+            raise Unwritable("the results of QNN's Split have one set of quantization parameters")
         args = (operand, attributes["sizes"], attributes["axis"])
         split = self._call(_ATEN.split_with_sizes_copy.default, args, types[0], origin)
         parts = [self._call(operator.getitem, (split, i), of, origin) for i, of in enumerate(types)]
