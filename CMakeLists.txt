@@ -42,6 +42,8 @@ endif()
 
 if(TAUTOMER_BUILD_BENCHMARKS)
   add_subdirectory(bench/egraph)
+  add_subdirectory(bench/greedy)
+  add_subdirectory(bench/optimizer)
 endif()
 
 if(TAUTOMER_BUILD_TESTS)

@@ -165,10 +165,11 @@ def skips(g: Text, nodes: int) -> None:
     """Wide: a U-Net, in which each value of the first half is read again in the second."""
     x = g.input(_IMAGE)
     kept = []
-    while g.nodes < nodes * 5 // 11:
+    while g.nodes < nodes // 3:
         kept.append(x := _normed_image(g, _conv(g, x)))
     for skip in reversed(kept):
-        x = _normed_image(g, _conv(g, g("cat", x, skip, axis=1), 2 * _CHANNELS))
+        joined = g("cat", x, _normed_image(g, skip), axis=1)
+        x = _normed_image(g, _conv(g, joined, 2 * _CHANNELS))
     g.output(x)
 
 

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(tautomer_greedy STATIC ${sources})
+add_library(Tautomer::greedy ALIAS tautomer_greedy)
+tautomer_configure(tautomer_greedy)
+target_include_directories(tautomer_greedy PUBLIC ${Tautomer_SOURCE_DIR}/bench)
+target_link_libraries(tautomer_greedy PUBLIC Tautomer::cost)
