@@ -34,6 +34,8 @@ def quantize(model: nn.Module, examples: Sequence[tuple[Any, ...]], **config: bo
     """Returns `model` after XNNPACK's quantizer, with weights scaled per channel."""
     scheme = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True, **config)
     quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(scheme)
+    # These are for training: here batch norms are folded first. Searching for them takes seconds.
+    quantizer.SUPPORTED_PATTERNS = [p for p in quantizer.SUPPORTED_PATTERNS if not p.is_qat]
     observed = prepare_pt2e(torch.export.export(model, examples[0]).module(), quantizer)
     with torch.no_grad():
         for example in examples:

@@ -75,10 +75,19 @@ def _is_half_quantized_pad(node: fx.Node) -> bool:
     )
 
 
+def _keeps_outputs_apart(node: fx.Node) -> bool:
+    """ExecuTorch drops such a clone, and then refuses a delegate that gives one value twice."""
+    if _name(node) not in ("clone", "_clone_dim_order"):
+        return False
+    operand = node.all_input_nodes[0]
+    shared = operand.op == "call_function" and len(operand.users) > 1
+    return shared and any(user.op == "output" for user in node.users)
+
+
 def _fence(node: fx.Node) -> bool:
     operand = node.all_input_nodes[0]
     shape = [size if isinstance(size, int) else -1 for size in operand.meta["val"].shape]
-    if shape.count(-1) > 1:
+    if shape.count(-1) > 1 or not operand.meta["val"].is_contiguous():
         return False
     with node.graph.inserting_before(node):
         view = node.graph.call_function(ops.edge.aten.view_copy.default, (operand, shape))
@@ -96,7 +105,8 @@ def add_fences(module: fx.GraphModule, original: fx.Graph) -> bool:
         follows = not channels_last.isdisjoint(node.all_input_nodes)
         # ExecuTorch takes a softmax along the innermost axis in memory, whatever the layout.
         wrong_axis = name == "_softmax" and follows
-        if wrong_axis or _is_half_quantized_pad(node) or _is_fused_anew(node, known):
+        mistaken = _is_half_quantized_pad(node) or _keeps_outputs_apart(node)
+        if wrong_axis or mistaken or _is_fused_anew(node, known):
             if not _fence(node):
                 return False
             follows = follows and len(node.all_input_nodes) > 1
