@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, overload
+import dataclasses
+from typing import TYPE_CHECKING, TypeVar, overload
 
+from executorch.exir.backend.partitioner import Partitioner
 from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
 from torch import fx
 from torch.export import ExportedProgram
@@ -17,6 +19,22 @@ from tautomer._report import Report
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_Graph = TypeVar("_Graph", ExportedProgram, fx.GraphModule)
+
+
+def _unchanged(report: Report) -> Report:
+    """Returns the report on a graph whose optimized form was turned down."""
+    return dataclasses.replace(
+        report,
+        cost_after=report.cost_before,
+        after=report.before,
+        proven_optimal=False,
+        lossy=(),
+        removed=(),
+        remaining=(),
+        explanation="",
+    )
+
 
 class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
     """Optimizes for one back end, wherever ExecuTorch takes a pass.
@@ -28,6 +46,7 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
 
     Attributes:
         reports: One for each graph that the pass has seen, in order.
+        partitioners: For XNNPACK, those that will see the result, if not the default one.
     """
 
     def __init__(
@@ -49,6 +68,7 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
         self._optimizer = Optimizer(backend, options)
         self._shares_buffers = shares_buffers
         self.reports: list[Report] = []
+        self.partitioners: list[Partitioner] = []
 
     @overload
     def __call__(self, target: ExportedProgram) -> ExportedProgramPassResult: ...
@@ -60,10 +80,19 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
         if not isinstance(target, fx.GraphModule):
             return super().__call__(target)
         optimized = optimize_module(target, self._optimizer)
-        self.reports.append(optimized.report)
-        return PassResult(optimized.module, optimized.module is not target)
+        module = self._choose(target, optimized.module, optimized.report)
+        return PassResult(module, module is not target)
 
     def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
         program, report = optimize_program(exported_program, self._optimizer, self._shares_buffers)
-        self.reports.append(report)
+        program = self._choose(exported_program, program, report)
         return ExportedProgramPassResult(program, program is not exported_program)
+
+    def _choose(self, before: _Graph, after: _Graph, report: Report) -> _Graph:
+        if after is not before and report.backend == "xnnpack":
+            from tautomer.executorch._xnnpack import review
+
+            if not review.accepts(before, after, self.partitioners):
+                after, report = before, _unchanged(report)
+        self.reports.append(report)
+        return after

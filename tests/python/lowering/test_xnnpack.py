@@ -21,7 +21,7 @@ from bench.lowering import overhead, xnnpack, xnnpack_overhead
 from bench.lowering.harness import assert_same_outputs
 from bench.lowering.xnnpack import TOLERANCE
 from bench.runtime import Executable
-from tautomer.executorch import to_edge_transform_and_lower
+from tautomer.executorch import EGraphPass, to_edge_transform_and_lower
 
 # A delegate or a graph that is left as it is would pass every comparison.
 pytestmark = pytest.mark.filterwarnings("error:.* as (it is|they are)")
@@ -204,7 +204,12 @@ def test_a_softmax_that_comes_to_follow_a_convolution_keeps_its_axis():
         return net.conv(x).view(1, 16, 4).softmax(-1).view(1, 4, 4, 4)
 
     model, inputs = Net(forward, conv=nn.Conv2d(3, 4, 1)), draw(1, 3, 4, 4)
-    assert_same_outputs(model, Lowered.of(lower(export(model, inputs[0]))).run, inputs, TOLERANCE)
+    step = EGraphPass("xnnpack")
+    edge = exir.to_edge_transform_and_lower(
+        export(model, inputs[0]), [step], [XnnpackPartitioner()]
+    )
+    assert step.reports[0].cost_after < step.reports[0].cost_before
+    assert_same_outputs(model, Lowered.of(edge).run, inputs, TOLERANCE)
 
 
 def quantize(x, scale):

@@ -12,7 +12,6 @@ from executorch.exir.pass_manager import PassType
 from tautomer._optimizer import Optimizer
 from tautomer.executorch._integration import Integration
 from tautomer.executorch._xnnpack import hook
-from tautomer.executorch._xnnpack.review import ReviewedPass
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,8 @@ class XnnpackIntegration(Integration):
     _partitioners: list[Partitioner] = field(default_factory=list)
 
     def passes(self) -> list[PassType]:
-        result = ReviewedPass(self._partitioners, self.shares_buffers, self.options)
-        result.reports = self.reports
+        result = self.make_pass("xnnpack")
+        result.partitioners = self._partitioners
         return [result]
 
     def partitioner(self, given: Partitioner) -> Partitioner:

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir.backend.partitioner import Partitioner
-from executorch.exir.pass_base import ExportedProgramPassResult
+from torch import fx
 from torch.export import ExportedProgram
 
 from tautomer._fx.dialects import overload_of
-from tautomer._optimizer import Options
-from tautomer.executorch._pass import EGraphPass
 from tautomer.executorch._xnnpack import fences
+
+_Graph = ExportedProgram | fx.GraphModule
 
 
 def _partition(
@@ -39,14 +39,14 @@ def _partition(
     return len(partitions), Counter(name for name in names if name != "aten::view_copy")
 
 
-def objection(
-    before: ExportedProgram, after: ExportedProgram, partitioners: Sequence[Partitioner] = ()
-) -> str | None:
-    """Adds to `after` the fences that it needs, and returns why it is worse, if it is."""
-    if not fences.add_fences(after.graph_module, before.graph):
+def _objection(before: _Graph, after: _Graph, partitioners: Sequence[Partitioner]) -> str | None:
+    module = after.graph_module if isinstance(after, ExportedProgram) else after
+    if not fences.add_fences(module, before.graph):
         return "it has a pattern that ExecuTorch lowers wrongly"
     if fences.rounding_kernels(before.graph) - fences.rounding_kernels(after.graph):
         return "an integer kernel would become a float one"
+    if not (isinstance(before, ExportedProgram) and isinstance(after, ExportedProgram)):
+        return None  # A partitioner needs to know which inputs are weights.
     partitioners = partitioners or [XnnpackPartitioner()]
     (old_count, old_left), (new_count, new_left) = (
         _partition(each, partitioners) for each in (before, after)
@@ -58,21 +58,8 @@ def objection(
     return None
 
 
-class ReviewedPass(EGraphPass):
-    """Optimizes before partitioning, unless the result would lower worse than the original."""
-
-    def __init__(
-        self, partitioners: Sequence[Partitioner], shares_buffers: bool, options: Options
-    ) -> None:
-        super().__init__("xnnpack", shares_buffers=shares_buffers, **options)
-        self._partitioners = partitioners
-
-    def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
-        result = super().call(exported_program)
-        if not result.modified:
-            return result
-        if reason := objection(exported_program, result.exported_program, self._partitioners):
-            warnings.warn(f"A graph is partitioned as it is: optimized, {reason}", stacklevel=1)
-            self.reports.pop()
-            return ExportedProgramPassResult(exported_program, False)
-        return result
+def accepts(before: _Graph, after: _Graph, partitioners: Sequence[Partitioner]) -> bool:
+    """Adds to `after` the fences that it needs, and warns if it would lower worse than `before`."""
+    if objection := _objection(before, after, partitioners):
+        warnings.warn(f"A graph is partitioned as it is: optimized, {objection}", stacklevel=1)
+    return objection is None
