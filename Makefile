@@ -16,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export CCACHE_BASEDIR := $(CURDIR)
 
 .PHONY: build demo test test-cpp test-python test-wheel soak sanitize sanitize-threads fuzz \
-        lint format help check-configure check-build asan-build
+        bench-egraph lint format help check-configure check-build asan-build
 
 build: ## Build the library and optimize-egraph in build/release
 	@$(INSTALL_PACKAGES) build
@@ -57,6 +57,15 @@ fuzz: asan-build $(VENV)/requirements.txt ## Fuzz each reader for ten minutes
 	$(BIN)/python fuzz/make_seeds.py build/corpus build/asan/bin/optimize-egraph
 	ls build/corpus | xargs -P $(JOBS) -I @ build/asan/fuzz/fuzz_@ build/corpus/@ \
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -artifact_prefix=build/@-
+
+bench-egraph: $(VENV)/requirements.txt ## Time saturation beside egg and egglog; needs cargo
+	@$(INSTALL_PACKAGES) build
+	cmake --preset release --log-level=WARNING -DTAUTOMER_BUILD_BENCHMARKS=ON
+	cmake --build build/release -j $(JOBS) --target saturate
+	cargo build --release --locked --manifest-path bench/egraph/egg/Cargo.toml --target-dir build/egg
+	$(BIN)/uv pip install -q --python $(BIN)/python -r bench/egraph/requirements.txt
+	$(BIN)/python -m bench.egraph.saturation --tautomer build/release/bench/egraph/saturate \
+	  --egg build/egg/release/saturate-egg
 
 lint: check-configure ## Run clang-format, ruff, mypy and clang-tidy
 	@$(INSTALL_PACKAGES) lint

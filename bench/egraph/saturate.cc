@@ -2,12 +2,14 @@
 
 #include <iostream>
 
+#include "absl/strings/numbers.h"
 #include "egraph/workload.h"
 #include "tautomer/egraph/run.h"
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::cerr << "usage: saturate WORKLOAD\n";
+  size_t threads = 0;
+  if (argc != 2 && (argc != 3 || !absl::SimpleAtoi(argv[2], &threads))) {
+    std::cerr << "usage: saturate WORKLOAD [SEARCH_THREADS]\n";
     return 2;
   }
   tautomer::bench::Workload workload;
@@ -16,6 +18,7 @@ int main(int argc, char** argv) {
     return 1;
   }
   tautomer::egraph::EGraph& egraph = workload.egraph();
-  Run(egraph, workload.rules(), {.max_iterations = workload.iterations()});
+  Run(egraph, workload.rules(), {.max_iterations = workload.iterations()},
+      {.search_threads = threads});
   std::cout << egraph.node_count() << ' ' << egraph.class_count() << '\n';
 }

@@ -145,8 +145,10 @@ TEST(ExtractTest, SolvesFacilityLocation) {
   for (uint32_t seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    const auto price = [&](int most) {
-      return random() % (1024 * most) / (seed % 2 ? 1024 : 1) * 0.125;
+    // Sums of these are exact. Whole numbers let the search round its bound up.
+    const uint32_t steps = seed % 2 == 0 ? 1 : 1024;
+    const auto price = [&](uint32_t most) {
+      return static_cast<double>(random() % (most * steps)) / steps;
     };
     ExtractionProblem problem;
     for (uint32_t site = 0; site < kSites; ++site)

@@ -98,7 +98,7 @@ class Portfolio {
     ConsiderRest(search_->Continue(preferred, effort));
   }
 
-  void ConsiderRest(Solution solution) {
+  void ConsiderRest(const Solution& solution) {
     Selection selection(graph_.class_count(), kNoIndex);
     rest_.Lift(solution.selection, graph_, selection);
     Consider({std::move(selection), rest_.paid + solution.lower_bound, solution.proven});
