@@ -8,12 +8,15 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <stdexcept>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "property/random_graph.h"
 #include "support/graphs.h"
 #include "tautomer/optimize.h"
 #include "tautomer/verify.h"
@@ -21,7 +24,7 @@
 namespace tautomer::testing {
 namespace {
 
-constexpr int kHangSeconds = 120;
+constexpr int kHangSeconds = 60;
 // Costs are sums of doubles, taken in different orders.
 constexpr double kCostSlack = 1e-9;
 
@@ -36,7 +39,11 @@ bool SameNames(const Graph& a, absl::Span<const ValueId> in_a, const Graph& b,
   });
 }
 
-Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat) {
+// By the text of an optimized graph. Profiles often agree on it.
+using Verifications = std::map<std::string, Verification>;
+
+Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat,
+                       Verifications& known) {
   const absl::StatusOr<Optimized> first =
       Optimize(graph, {.profile = profile, .check_unions = true});
   if (!first.ok()) return {"Optimize succeeds", ErrorOf(first)};
@@ -46,7 +53,8 @@ Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat) 
     return Verdict{property, absl::StrCat(details..., "\nOptimized:\n", text)};
   };
 
-  const Verification verification = Must(Verify(graph, first->graph));
+  if (!known.contains(text)) known[text] = Must(Verify(graph, first->graph));
+  const Verification& verification = known[text];
   if (!verification.difference.empty())
     return broken("results are the same", verification.difference);
   if (!SameNames(graph, graph.inputs(), first->graph, first->graph.inputs()) ||
@@ -79,12 +87,12 @@ Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat) 
   return verdict;
 }
 
-[[noreturn]] void RunChild(const Graph& graph, const Profile& profile, bool repeat, int pipe_end) {
+[[noreturn]] void RunChild(absl::FunctionRef<Verdict()> check, int pipe_end) {
   alarm(kHangSeconds);
   dup2(pipe_end, STDERR_FILENO);
   Verdict verdict;
   try {
-    verdict = CheckInProcess(graph, profile, repeat);
+    verdict = check();
   } catch (const std::exception& error) {
     verdict = {"nothing throws", error.what()};
   }
@@ -93,13 +101,11 @@ Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat) 
   _exit(0);
 }
 
-}  // namespace
-
-Verdict CheckProperties(const Graph& graph, const Profile& profile, bool repeat) {
+Verdict InChild(absl::FunctionRef<Verdict()> check) {
   std::array<int, 2> ends{};
   const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
   if (child < 0) throw std::runtime_error("cannot start a process");
-  if (child == 0) RunChild(graph, profile, repeat, ends[1]);
+  if (child == 0) RunChild(check, ends[1]);
   close(ends[1]);
   std::string said;
   std::array<char, 4096> buffer{};
@@ -113,6 +119,29 @@ Verdict CheckProperties(const Graph& graph, const Profile& profile, bool repeat)
     return {"Optimize returns", absl::StrCat(strsignal(WTERMSIG(status)), ": ", said)};
   const std::vector<std::string> fields = absl::StrSplit(said, '\t');
   return {fields.at(0), fields.at(1), {fields.begin() + 2, fields.end()}};
+}
+
+}  // namespace
+
+Verdict CheckProperties(const Graph& graph, const Profile& profile, bool repeat) {
+  Verifications known;
+  return InChild([&] { return CheckInProcess(graph, profile, repeat, known); });
+}
+
+Verdict CheckSeeds(int64_t first, int64_t end, absl::Span<const Profile> profiles) {
+  return InChild([&] {
+    Verdict all;
+    for (int64_t seed = first; seed < end; ++seed) {
+      const Graph graph = RandomGraph(seed);
+      Verifications known;
+      for (size_t i = 0; i < profiles.size(); ++i) {
+        Verdict one = CheckInProcess(graph, profiles[i], Repeats(seed, i, profiles.size()), known);
+        if (!one.broken.empty()) return one;
+        all.events.insert(all.events.end(), one.events.begin(), one.events.end());
+      }
+    }
+    return all;
+  });
 }
 
 }  // namespace tautomer::testing

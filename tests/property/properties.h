@@ -21,4 +21,12 @@ struct Verdict {
 // also optimizes the graph again, and the result too.
 Verdict CheckProperties(const Graph& graph, const Profile& profile, bool repeat);
 
+// Repeating triples the time, so the profiles take turns.
+inline bool Repeats(uint64_t seed, size_t profile, size_t profiles) {
+  return seed % profiles == profile;
+}
+
+// The same for the random graphs of these seeds under every profile, faster, in one child process.
+Verdict CheckSeeds(int64_t first, int64_t end, absl::Span<const Profile> profiles);
+
 }  // namespace tautomer::testing

@@ -20,6 +20,8 @@ namespace {
 
 // For each property; further failures are only counted.
 constexpr int kMaxShownFailures = 4;
+// How many seeds share a process.
+constexpr int64_t kBatch = 20;
 
 // Has a kernel for everything, so that no rewrite is held back by a real back end's limits.
 constexpr char kPermissiveProfile[] = R"(
@@ -59,6 +61,27 @@ int64_t Setting(const char* variable, int64_t fallback) {
   return text != nullptr ? std::stoll(text) : fallback;
 }
 
+// Shows a failure of this seed on the smallest graph that has it.
+void CheckAlone(int64_t seed, absl::Span<const Profile> profiles,
+                std::map<std::string, int64_t>& tally) {
+  const Graph graph = RandomGraph(seed);
+  for (size_t i = 0; i < profiles.size(); ++i) {
+    const auto check = [&](const Graph& candidate) {
+      return CheckProperties(candidate, profiles[i], Repeats(seed, i, profiles.size()));
+    };
+    const Verdict verdict = check(graph);
+    for (const std::string& event : verdict.events) ++tally[event];
+    if (verdict.broken.empty()) continue;
+    if (++tally["broken: " + verdict.broken] > kMaxShownFailures) return;
+    const Graph small = Shrink(
+        graph, [&](const Graph& candidate) { return check(candidate).broken == verdict.broken; });
+    ADD_FAILURE() << "Seed " << seed << " on " << profiles[i].name() << " breaks \""
+                  << verdict.broken << "\". Shrunk:\n"
+                  << Print(small) << check(small).details;
+    return;
+  }
+}
+
 TEST(Properties, HoldForRandomGraphs) {
   std::vector<Profile> profiles = {Must(Profile::Parse(kPermissiveProfile))};
   for (const std::string& name : Profile::BuiltInNames())
@@ -66,23 +89,13 @@ TEST(Properties, HoldForRandomGraphs) {
   const int64_t first = Setting("TAUTOMER_FIRST_SEED", 0);
   const int64_t count = Setting("TAUTOMER_GRAPHS", 200);
   std::map<std::string, int64_t> tally;
-  for (int64_t seed = first; seed < first + count; ++seed) {
-    const Graph graph = RandomGraph(seed);
-    for (const Profile& profile : profiles) {
-      // That triples the time, so the profiles take turns.
-      const bool repeat = &profile == &profiles[seed % profiles.size()];
-      const Verdict verdict = CheckProperties(graph, profile, repeat);
-      for (const std::string& event : verdict.events) ++tally[event];
-      if (verdict.broken.empty()) continue;
-      if (++tally["broken: " + verdict.broken] > kMaxShownFailures) break;
-      const Graph small = Shrink(graph, [&](const Graph& candidate) {
-        return CheckProperties(candidate, profile, repeat).broken == verdict.broken;
-      });
-      ADD_FAILURE() << "Seed " << seed << " on " << profile.name() << " breaks \"" << verdict.broken
-                    << "\". Shrunk:\n"
-                    << Print(small) << CheckProperties(small, profile, repeat).details;
-      break;
-    }
+  for (int64_t start = first; start < first + count; start += kBatch) {
+    const int64_t end = std::min(start + kBatch, first + count);
+    const Verdict verdict = CheckSeeds(start, end, profiles);
+    for (const std::string& event : verdict.events) ++tally[event];
+    if (verdict.broken.empty()) continue;
+    ADD_FAILURE() << "Seeds from " << start << " break \"" << verdict.broken << "\"";
+    for (int64_t seed = start; seed < end; ++seed) CheckAlone(seed, profiles, tally);
   }
   const int64_t runs = count * std::ssize(profiles);
   std::cout << "Of " << runs << " runs:\n";
