@@ -113,7 +113,7 @@ ARCHITECTURES = {
     "mlp_mixer": _timm("mixer_s16_224", img_size=32),
     "poolformer": _timm_class(lambda m: m.MetaFormer(depths=(1, 1), dims=(16, 32))),
     "convnext_v2": _timm("convnextv2_atto", depths=_ONE_EACH, dims=_WIDTHS),
-    "cait": _timm("cait_xxs24_224", img_size=32, depth=1, embed_dim=32),
+    "cait": _timm("cait_xxs24_224", img_size=32, depth=1, embed_dim=32, init_values=1.0),
     "xcit": _timm("xcit_nano_12_p8_224", img_size=32, depth=1, embed_dim=32),
     "pvt_v2": _timm("pvt_v2_b0", 64, depths=_ONE_EACH, embed_dims=(8, 16, 40, 64)),
     "edgenext": _timm("edgenext_xx_small", 64, depths=(1, 2, 1, 1), dims=_WIDTHS),
