@@ -4,6 +4,7 @@ VENV ?= .venv
 JOBS ?= $(shell nproc)
 GRAPHS ?= 100000
 FUZZ_SECONDS ?= 600
+BENCH_FLAGS ?=
 
 BIN := $(abspath $(VENV))/bin
 CHECK := build/check
@@ -16,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export CCACHE_BASEDIR := $(CURDIR)
 
 .PHONY: build demo test test-cpp test-python test-wheel soak sanitize sanitize-threads fuzz \
-        bench-egraph lint format help check-configure check-build asan-build
+        bench bench-egraph lint format help check-configure check-build asan-build
 
 build: ## Build the library and optimize-egraph in build/release
 	@$(INSTALL_PACKAGES) build
@@ -57,6 +58,13 @@ fuzz: asan-build $(VENV)/requirements.txt ## Fuzz each reader for ten minutes
 	$(BIN)/python fuzz/make_seeds.py build/corpus build/asan/bin/optimize-egraph
 	ls build/corpus | xargs -P $(JOBS) -I @ build/asan/fuzz/fuzz_@ build/corpus/@ \
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -artifact_prefix=build/@-
+
+bench: $(VENV)/requirements.txt ## Compare with greedy passes; writes build/results
+	@$(INSTALL_PACKAGES) build test
+	cmake --preset release --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
+	  -DTAUTOMER_BUILD_BENCHMARKS=ON -DTAUTOMER_BUILD_PYTHON=ON
+	cmake --build build/release -j $(JOBS)
+	PYTHONPATH=$(abspath build/release/python) $(BIN)/python -m bench $(BENCH_FLAGS)
 
 bench-egraph: $(VENV)/requirements.txt ## Time saturation beside egg and egglog; needs cargo
 	@$(INSTALL_PACKAGES) build

@@ -46,6 +46,8 @@ def _movement(op: str, x: list[fx.Node], a: dict[str, Any], shape: list[int]) ->
             return _ATEN.select_copy.int, x[0], a["axis"], a["index"]
         case "cat":
             return _ATEN.cat.default, x, a["axis"]
+        case "stack":
+            return _ATEN.stack.default, x, a["axis"]
         case "matmul" | "mm" | "bmm" if len(x) == 2 and not any(map(a.get, _TRANSPOSES)):
             return _ATEN.matmul.default, *x
     raise Unwritable(f"no op builder takes this form of {op}")
