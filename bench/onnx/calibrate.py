@@ -1,7 +1,7 @@
 """Times kernels of ONNX Runtime's CPU provider, and fits the rates of its profile to them.
 
 Fitted are the rates that a `[[kernel]]` row spells out, if its `source` says `measured as 'NAME'`.
-Rows of one NAME share their rates.
+Rows of one NAME share their rates. `element` is left as it is.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from bench.onnx import runtime
 from bench.onnx.probes import Probe, probes
 
 _PROFILE = Path(__file__).parents[2] / "src/cost/profiles/onnxruntime.toml"
-_RATES = ("launch", "byte", "element", "run", "mac")
+_RATES = ("launch", "byte", "run", "mac")
 _COPIES = 16
 _RUNS = 40
 
@@ -64,7 +64,7 @@ def _amounts(profile: Any, name: str, rate: str, group: list[Probe]) -> list[flo
     """Returns how often each probe pays a rate: its cost when that is 1 and all others are 0."""
     unit = copy.deepcopy(profile)
     for row in unit["kernel"]:
-        row.update(dict.fromkeys(_RATES, 0))
+        row.update(dict.fromkeys(_RATES, 0), element=0)
     for row in _rows(unit, name):
         row[rate] = 1
     with tempfile.TemporaryDirectory() as folder:

@@ -18,8 +18,12 @@ _Shape = tuple[int, ...]
 _Operand = _Shape | NDArray[Any]
 
 # From 1 KiB to 600 KiB of floats, with short rows and with long ones.
-_IMAGES = ((1, 8, 4, 8), (2, 16, 12, 20), (4, 48, 32, 4), (1, 32, 8, 96), (2, 96, 28, 28))
-_PERMUTATIONS = ((0, 2, 3, 1), (0, 3, 1, 2), (0, 1, 3, 2), (0, 2, 1, 3), (2, 0, 1, 3), (1, 3, 0, 2))
+_IMAGES = ((1, 8, 4, 8), (2, 16, 12, 20), (4, 48, 24, 6), (1, 32, 8, 96), (2, 96, 28, 28))
+_PERMUTATIONS = {
+    "matrix transpose": ((0, 2, 3, 1), (0, 3, 1, 2), (0, 1, 3, 2)),
+    "row transpose": ((0, 2, 1, 3), (2, 0, 1, 3), (2, 1, 0, 3)),
+    "other transpose": ((0, 3, 2, 1), (3, 2, 1, 0)),
+}
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,12 @@ def _weight(*shape: int) -> NDArray[Any]:
 
 def _of_image(x: _Shape, quantized: bool) -> Iterator[Probe]:
     def probe(row: str, op_type: str, *operands: _Operand, **attributes: Any) -> Probe:
-        row = f"8-bit {row}" if quantized else row
+        # Movement has the same rates for every element type.
+        row = f"8-bit {row}" if quantized and row not in (*_PERMUTATIONS, "copy") else row
         return Probe(row, op_type, (x, *operands), attributes, quantized)
 
-    for perm in _PERMUTATIONS:
-        yield probe("transpose", "Transpose", perm=perm)
+    for row, permutations in _PERMUTATIONS.items():
+        yield from (probe(row, "Transpose", perm=perm) for perm in permutations)
     for axis in (1, 2, 3):
         yield probe("copy", "Slice", _ints(0), _ints(x[axis] // 2), _ints(axis))
         yield probe("copy", "Concat", x, axis=axis)

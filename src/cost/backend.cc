@@ -67,6 +67,7 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
   row.Read("max_operands", kernel.max_operands);
   row.Read("constant_operands", kernel.constant_operands);
   kernel.axis = row.ReadChoice<AxisPlace>("axis", {"innermost", "outermost", "spatial"});
+  kernel.move = row.ReadChoice<MoveKind>("move", {"rows", "matrices", "elements"});
   row.Read("per_channel", kernel.per_channel);
   row.Read("broadcast", kernel.broadcast);
   for (const toml::node* operand : row.List("transposes")) {

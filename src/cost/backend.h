@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "ir/axes/move.h"
 #include "tautomer/graph.h"
 #include "tautomer/profile.h"
 
@@ -35,6 +36,7 @@ struct Kernel {
   int64_t max_operands = std::numeric_limits<int64_t>::max();
   Ints constant_operands;
   std::optional<AxisPlace> axis;
+  std::optional<MoveKind> move;
   std::optional<bool> per_channel;
   bool broadcast = true;
   bool transposes_a = false;

@@ -102,6 +102,7 @@ const char* CostModel::Objection(const Usage& usage, const Kernel& kernel) const
     return "does not transpose its operands";
   }
   if (kernel.axis && !AxisFits(usage, *kernel.axis)) return "works along another axis";
+  if (kernel.move && kernel.move != usage.work.move) return "reorders in another way";
   if (!LayoutFits(usage, kernel)) return "needs another layout";
   if (call.op == "requantize" && CodeRange(call) != RangeOf(call.result().dtype)) {
     return "clamps to the range of the type";

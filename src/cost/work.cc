@@ -39,11 +39,12 @@ class Meter {
 
   void MeasureMove() {
     const Move move = Move::Of(call_);
+    work_.move = move.kind();
     if (move.IsIdentity()) {
       work_.runs = 1;
       return;
     }
-    const bool keeps_last = move.order().back() + 1 == std::ssize(move.order());
+    const bool keeps_last = work_.move == MoveKind::kRows;
     work_.runs = written() / (keeps_last ? Size(move.factors().back()) : 1);
   }
 

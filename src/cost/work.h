@@ -1,8 +1,11 @@
 // What running a call takes, on any back end.
 #pragma once
 
+#include <optional>
+
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "ir/axes/move.h"
 #include "ir/call.h"
 
 namespace tautomer::internal {
@@ -19,6 +22,7 @@ struct Work {
   bool innermost = false;
   bool broadcasts = false;
   bool per_channel = false;
+  std::optional<MoveKind> move;
 };
 
 // With symbolic sizes at their examples.

@@ -1,8 +1,11 @@
 #include "formats/onnx/source.h"
 
+#include <algorithm>
+
 #include "formats/onnx/export/kernels.h"
 #include "formats/onnx/export/spelling.h"
 #include "formats/onnx/markers.h"
+#include "ir/axes/move.h"
 #include "ir/operators.h"
 
 namespace tautomer::internal::onnx {
@@ -14,6 +17,14 @@ DType KernelType(const Call& call) {
     return call.result().dtype;
   }
   return call.operands.front().dtype;
+}
+
+// ONNX Runtime picks the kernel of a Transpose without regard to unit axes, so one that is out of
+// place can make it ten times slower.
+bool IsSlowedByUnitAxes(const Call& permute) {
+  Shape shape = permute.operands[0].shape;
+  std::ranges::replace(shape, Dim(1), Dim(2));
+  return Move(shape, permute.attributes.GetInts("dims")).kind() > Move::Of(permute).kind();
 }
 
 }  // namespace
@@ -35,6 +46,7 @@ bool ModelSource::CanWrite(const Call& call, bool /*preserved*/) const {
   const OperatorInfo* info = FindOperator(call.op);
   // An opaque node is written as it was read, on whatever operands its axis signature allows.
   if (info == nullptr || info->form == Form::kView) return true;
+  if (call.op == "permute" && IsSlowedByUnitAxes(call)) return false;
   const absl::StatusOr<Spelling> spelling = Spell(call, model_.opset);
   if (!spelling.ok()) return false;
   if (call.attributes.Has(kFormulaAttribute)) return true;

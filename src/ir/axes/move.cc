@@ -55,6 +55,11 @@ bool Move::IsBatchedTranspose() const {
   return IsIdentity() || order_.size() == 2 || (order_.size() == 3 && order_[0] == 0);
 }
 
+MoveKind Move::kind() const {
+  if (IsIdentity() || order_.back() + 1 == std::ssize(order_)) return MoveKind::kRows;
+  return IsBatchedTranspose() ? MoveKind::kMatrices : MoveKind::kElements;
+}
+
 Shape Move::ResultFactors() const {
   Shape result;
   for (int64_t axis : order_) result.push_back(factors_[axis]);

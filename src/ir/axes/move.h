@@ -12,6 +12,10 @@ namespace tautomer::internal {
 
 using AxisOrder = absl::InlinedVector<int64_t, 6>;
 
+// How a kernel can make a move, from the easiest on: by copying whole rows, by transposing
+// matrices, or element by element.
+enum class MoveKind : uint8_t { kRows, kMatrices, kElements };
+
 // Views the elements as `factors` and permutes those. No factor is 1, and no two stay neighbours,
 // so that equal moves compare equal: [1, 8, 8, 96] permuted by [0, 3, 1, 2] is [64, 96] by [1, 0].
 class Move {
@@ -31,6 +35,7 @@ class Move {
   bool IsIdentity() const { return factors_.empty(); }
   // Whether some shape's ToChannelsLast is this move.
   bool IsBatchedTranspose() const;
+  MoveKind kind() const;
 
   Shape ResultFactors() const;
   // Where in the result each factor goes.

@@ -10,12 +10,13 @@ namespace tautomer::internal::onnx {
 namespace {
 
 constexpr int64_t kLongestLiteral = 16;
+constexpr int64_t kLastOpsetOfAttentionFusion = 12;
 
 // Reshape's target as a constant, if there is one: 0 copies the input's extent, and one -1 takes
 // what is left.
 std::optional<Ints> ConstantTarget(const Shape& from, const Shape& to) {
-  // The leading axes that stay are all copied if one is symbolic, which is the form that ONNX
-  // Runtime's attention fusion looks for.
+  // ONNX Runtime's attention fusion wants all the leading axes that stay copied, if one is
+  // symbolic.
   const auto kept = std::ranges::mismatch(from, to).in2 - to.begin();
   const bool copy_kept = !IsStatic(absl::MakeSpan(to).first(kept));
   Ints target;
@@ -28,6 +29,22 @@ std::optional<Ints> ConstantTarget(const Shape& from, const Shape& to) {
     }
   }
   return std::ranges::count(target, -1) <= 1 ? std::optional(target) : std::nullopt;
+}
+
+// The unit axes that `longer` has beyond `shorter`, if the two are otherwise the same.
+std::optional<Ints> ExtraUnitAxes(const Shape& shorter, const Shape& longer) {
+  Ints axes;
+  size_t matched = 0;
+  for (int64_t axis = 0; axis < std::ssize(longer); ++axis) {
+    if (matched < shorter.size() && shorter[matched] == longer[axis]) {
+      ++matched;
+    } else if (longer[axis] == 1) {
+      axes.push_back(axis);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return matched == shorter.size() ? std::optional(axes) : std::nullopt;
 }
 
 }  // namespace
@@ -111,10 +128,39 @@ void Listing::See(const std::string& name, const Shape& shape) {
   }
 }
 
-void Listing::Reshape(const std::string& input, const Shape& from, const Shape& to,
-                      const std::string& output, int64_t origin) {
-  const bool empty = Product(to) == 0;
-  const std::optional<Ints> target = empty ? std::nullopt : ConstantTarget(from, to);
+void Listing::AddWithAxes(Operation node, const Ints& axes, int64_t origin) {
+  if (model_.opset >= 13) {
+    node.inputs.push_back(Literal(IntVector(axes)));
+  } else {
+    node.attributes.Set("axes", axes);
+  }
+  Add(std::move(node), origin);
+}
+
+void Listing::Unsqueeze(std::string input, Ints axes, const std::string& output, int64_t origin) {
+  // The attention fusion wants the two axes of a mask to be added one by one.
+  if (model_.opset <= kLastOpsetOfAttentionFusion && axes == Ints{1, 2}) {
+    const std::string between = names_.Fresh(input);
+    Unsqueeze(std::exchange(input, between), {1}, between, -1);
+    axes = {2};
+  }
+  AddWithAxes({.op_type = "Unsqueeze", .inputs = {input}, .outputs = {output}}, axes, origin);
+}
+
+void Listing::View(const std::string& input, const Shape& from, const Shape& to,
+                   const std::string& output, int64_t origin) {
+  const std::optional<Ints> target = Product(to) == 0 ? std::nullopt : ConstantTarget(from, to);
+  const auto suits = [&](absl::string_view op_type) {
+    return !target || (origin >= 0 && origin < std::ssize(model_.nodes) &&
+                       model_.nodes[origin].op_type == op_type);
+  };
+  if (const auto axes = ExtraUnitAxes(from, to); axes && suits("Unsqueeze")) {
+    return Unsqueeze(input, *axes, output, origin);
+  }
+  if (const auto axes = ExtraUnitAxes(to, from); axes && suits("Squeeze")) {
+    return AddWithAxes({.op_type = "Squeeze", .inputs = {input}, .outputs = {output}}, *axes,
+                       origin);
+  }
   Operation node = {.op_type = "Reshape",
                     .inputs = {input, target ? Literal(IntVector(*target)) : Sizes(to)},
                     .outputs = {output}};

@@ -35,8 +35,10 @@ class Listing {
   // The first symbol that Sizes needed before it was seen.
   std::optional<SymbolId> unseen() const { return unseen_; }
 
-  void Reshape(const std::string& input, const Shape& from, const Shape& to,
-               const std::string& output, int64_t origin);
+  // Writes a Reshape, or a Squeeze or Unsqueeze where the model had one or sizes would have to be
+  // computed. The shapes differ.
+  void View(const std::string& input, const Shape& from, const Shape& to, const std::string& output,
+            int64_t origin);
 
  private:
   // The type, shape and bytes of a tensor.
@@ -52,6 +54,8 @@ class Listing {
   // Adds a node that works on sizes, unless an equal one exists.
   std::string Compute(const std::string& op_type, std::vector<std::string> inputs);
   std::string Extent(const Dim& extent);
+  void AddWithAxes(Operation node, const Ints& axes, int64_t origin);
+  void Unsqueeze(std::string input, Ints axes, const std::string& output, int64_t origin);
 
   const Model& model_;
   Revision revision_;

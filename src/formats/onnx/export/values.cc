@@ -95,8 +95,8 @@ std::string Values::Read(ValueId value, const Shape& shape) {
   }
   const std::string name = NameFor(value, shape);
   const Node* view = value == Root(value) ? nullptr : graph_.producer(value);
-  listing_.Reshape(written.front().second, written.front().first, shape, name,
-                   view == nullptr ? -1 : view->origin);
+  listing_.View(written.front().second, written.front().first, shape, name,
+                view == nullptr ? -1 : view->origin);
   return Record(value, shape, name);
 }
 

@@ -208,6 +208,10 @@ bool IsFusedWithProducer(const Site& site) {
   const auto is_product = [&](ValueId value) {
     return comes_from(value, "onnx.MatMulInteger") || comes_from(value, "onnx.ConvInteger");
   };
+  if (site.op_type() == "Split") {
+    return comes_from(site[0], "dequantize") &&
+           site.draft()[site.draft().producer(site[0])->operands[0]].dtype == DType::kInt8;
+  }
   if (site.op_type() == "Cast") return is_product(site[0]);
   return site.op_type() == "Mul" && std::ranges::any_of(site.Present(), [&](ValueId value) {
            return comes_from(value, "onnx.Cast") &&

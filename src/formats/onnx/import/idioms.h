@@ -6,11 +6,14 @@
 
 namespace tautomer::internal::onnx {
 
-// Replaces each GELU, layer norm and RMS norm that is spelt out in several nodes by one step, with
-// a formula from which those nodes are written again. Layouts pass through it as a whole.
+// Replaces each GELU, SiLU, layer norm and RMS norm that is spelt out in several nodes by one step,
+// with a formula from which those nodes are written again. Layouts pass through it as a whole. A
+// MatMul likewise takes in its bias.
 void JoinIdioms(Draft& draft, absl::Span<const ValueId> outputs);
 
-// Whether the node rescales the result of an integer product, and so has to stay right after it.
+// Whether the node has to stay as it is, right after its producer: it rescales the result of an
+// integer product, or it splits dequantized int8 codes. As slices, those would each get a
+// dequantize of the whole tensor from ONNX Runtime.
 bool IsFusedWithProducer(const Site& site);
 
 }  // namespace tautomer::internal::onnx

@@ -1,0 +1,149 @@
+"""What ONNX Runtime fuses in a model, it still fuses once the model is optimized."""
+
+import numpy as np
+import pytest
+from onnx_checks import check, operators, parse
+
+from bench.onnx import runtime
+
+f32, i64 = np.float32, np.int64
+CONSTANTS = {
+    "half": f32(0.5),
+    "one": f32(1),
+    "two": f32(2),
+    "three": f32(3),
+    "root": f32(2**0.5),
+    "cubic": f32(0.044715),
+    "slope": f32((2 / np.pi) ** 0.5),
+    "eps": f32(1e-5),
+    "gain": (32,),
+    "bias": (32,),
+    "w": (32, 32),
+}
+
+
+def fused(model):
+    return operators(runtime.optimized(model, runtime.ALL))
+
+
+def assert_still_fused(model, kernel, backend="onnxruntime", **sizes):
+    result = check(model, backend, **sizes)
+    assert fused(result)[kernel] >= fused(model)[kernel] > 0
+    return result
+
+
+def layer_norm(x, y):
+    """As it is written before opset 17."""
+    return f"""{y}0 = ReduceMean<axes=[-1]>({x})  {y}1 = Sub({x}, {y}0)  {y}2 = Pow({y}1, two)
+      {y}3 = ReduceMean<axes=[-1]>({y}2)  {y}4 = Add({y}3, eps)  {y}5 = Sqrt({y}4)
+      {y}6 = Div({y}1, {y}5)  {y}7 = Mul({y}6, gain)  {y} = Add({y}7, bias)"""
+
+
+# From `t` to `u`.
+GROUPS = [
+    ("Gelu", "a = Div(t, root) b = Erf(a) c = Add(b, one) d = Mul(t, c) u = Mul(d, half)"),
+    ("Gelu", "a = Div(t, root) b = Erf(a) c = Add(b, one) d = Mul(t, half) u = Mul(d, c)"),
+    (
+        "FastGelu",
+        """a = Pow(t, three) b = Mul(a, cubic) c = Add(t, b) d = Mul(c, slope) e = Tanh(d)
+        f = Add(e, one) g = Mul(t, half) u = Mul(g, f)""",
+    ),
+    ("QuickGelu", "a = Sigmoid(t) u = Mul(t, a)"),
+    ("LayerNormalization", layer_norm("t", "u")),
+    (
+        "SimplifiedLayerNormalization",
+        """a = Pow(t, two) b = ReduceMean<axes=[-1]>(a) c = Add(b, eps) d = Sqrt(c) e = Div(t, d)
+        u = Mul(e, gain)""",
+    ),
+    ("SkipLayerNormalization", "a = Relu(t) b = Add(a, t) u = LayerNormalization(b, gain, bias)"),
+    ("Gemm", "a = MatMul(t, w) u = Add(bias, a)"),
+    ("FusedMatMul", "a = MatMul(t, w) u = Mul(a, half)"),
+]
+
+
+@pytest.mark.parametrize("kernel, body", GROUPS, ids=[group[0] for group in GROUPS])
+def test_a_group_changes_its_layout_as_a_whole(kernel, body):
+    """Windows are cut out of an image before the group, and put back after it."""
+    model = parse(
+        f"""(float[4,2,4,2,32] x) => (float[4,2,4,2,32] y) {{
+          n = Neg(x)  p = Transpose<perm=[0,2,1,3,4]>(n)  t = Reshape(p, windows)  {body}
+          r = Reshape(u, image)  z = Transpose<perm=[0,2,1,3,4]>(r)  y = Neg(z) }}""",
+        17,
+        windows=i64([16, 4, 32]),
+        image=i64([4, 4, 2, 2, 32]),
+        **CONSTANTS,
+    )
+    assert "Transpose" not in operators(assert_still_fused(model, kernel))
+
+
+def test_each_convolution_keeps_its_activation():
+    model = parse(
+        """(float[1,4,8,8] x) => (float[1,8,8,8] y) {
+          a = Conv(x, v)  b = Relu(a)  c = Conv(x, w)  d = Relu(c)  y = Concat<axis=1>(b, d) }""",
+        v=(4, 4, 1, 1),
+        w=(4, 4, 1, 1),
+    )
+    assert "Relu" not in fused(check(model))
+
+
+def head(name, perm):
+    return f"""{name}0 = MatMul(n, w{name})  {name}1 = Add({name}0, b{name})
+      {name}2 = Reshape({name}1, heads)  {name} = Transpose<perm={perm}>({name}2)"""
+
+
+@pytest.mark.parametrize("batch, length", [("b", "s"), (1, "s"), ("b", 8)])
+def test_attention_as_bert_is_exported(batch, length):
+    model = parse(
+        f"""(float[{batch},{length},32] x, int64[{batch},{length}] mask)
+          => (float[{batch},{length},32] y) {{
+          t = Transpose(x)  u = Transpose(t)  {layer_norm("u", "n")}
+          {head("q", [0, 2, 1, 3])}  {head("k", [0, 2, 3, 1])}  {head("v", [0, 2, 1, 3])}
+          m0 = Unsqueeze<axes=[1]>(mask)  m1 = Unsqueeze<axes=[2]>(m0)  m2 = Cast<to=1>(m1)
+          m3 = Sub(one, m2)  m = Mul(m3, hidden)
+          s0 = MatMul(q, k)  s1 = Div(s0, scale)  s2 = Add(s1, m)  s3 = Softmax<axis=3>(s2)
+          c0 = MatMul(s3, v)  c1 = Transpose<perm=[0,2,1,3]>(c0)  c2 = Reshape(c1, joined)
+          o0 = MatMul(c2, w)  o1 = Add(o0, bias)  o2 = Add(o1, n)
+          {layer_norm("o2", "y")} }}""",
+        12,
+        heads=i64([0, 0, 4, 8]),
+        joined=i64([0, 0, 32]),
+        scale=f32(8**0.5),
+        hidden=f32(-10000),
+        **{f"w{name}": (32, 32) for name in "qkv"},
+        **{f"b{name}": (32,) for name in "qkv"},
+        **CONSTANTS,
+    )
+    assert_still_fused(model, "Attention", b=2, s=8)
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "xnnpack", "qnn"])
+@pytest.mark.parametrize("codes", [np.uint8, np.int8])
+@pytest.mark.parametrize(
+    "kernel, node",
+    [
+        ("QLinearConv", "Conv(t, k)"),
+        ("QLinearMatMul", "MatMul(t, m)"),
+        ("QLinearAdd", "Add(t, e)"),
+        ("QLinearSigmoid", "Sigmoid(t)"),
+    ],
+)
+def test_quantized_groups_between_movement(backend, codes, kernel, node):
+    def round_trip(value, result, scale="s"):
+        return f"""{value}q = QuantizeLinear({value}, {scale}, z)
+          {result} = DequantizeLinear({value}q, {scale}, z)"""
+
+    model = parse(
+        f"""(float[1,8,64] x, float[1,8,8,8] i) => (float[1,512] y) {{
+          {round_trip("x", "a")}  b = Transpose<perm=[0,2,1]>(a)  {round_trip("b", "c")}
+          d = Reshape(c, cube)  {round_trip("d", "t")}  {round_trip("i", "e")}
+          k = DequantizeLinear(kq, s)  m = DequantizeLinear(mq, s)  u = {node}
+          {round_trip("u", "f", "wide")}  g = Flatten(f)  {round_trip("g", "y", "wide")} }}""",
+        17,
+        s=f32(1 / 16),
+        wide=f32(1 / 4),
+        z=codes(100),
+        cube=i64([1, 8, 8, 8]),
+        kq=np.arange(-32, 32, dtype=np.int8).reshape(8, 8, 1, 1),
+        mq=np.arange(-32, 32, dtype=np.int8).reshape(8, 8),
+    )
+    assert_still_fused(model, kernel, backend)
