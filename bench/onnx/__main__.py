@@ -21,10 +21,10 @@ import torch
 
 import tautomer
 from bench import zoo
-from bench.lowering.harness import print_row
 from bench.lowering.overhead import totals
 from bench.onnx import latency, models, overhead, runtime
 from bench.onnx.peers import PEERS
+from bench.table import print_row
 
 _STAGES = ("written", "run")
 _TARGET_TRANSPOSES = 0.65

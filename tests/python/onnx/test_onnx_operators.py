@@ -195,6 +195,24 @@ def test_slices_of_several_axes_are_one_node():
     assert operators(check(model))["Slice"] == 1
 
 
+def test_a_transpose_is_priced_by_how_it_reorders():
+    def cost(perm):
+        text = f"(float[32,32,32] x) => (float[32,32,32] y) {{ y = Transpose<perm={perm}>(x) }}"
+        return tautomer.optimize(parse(text), "onnxruntime").report.cost_before
+
+    assert 3 * max(cost([1, 0, 2]), cost([0, 2, 1]), cost([2, 0, 1])) < cost([2, 1, 0])
+
+
+def test_a_new_transpose_has_no_unit_axis_out_of_place():
+    """ONNX Runtime would take the merged permutation, [1, 0, 3, 2], for one of four axes."""
+    model = parse(
+        """(float[1,8,16,32] x) => (float[8,1,32,16] y) {
+          t = Transpose<perm=[0,2,1,3]>(x)  y = Transpose<perm=[2,0,3,1]>(t) }"""
+    )
+    (transpose,) = nodes(check(model), "Transpose")
+    assert attribute(transpose, "perm") in ([0, 2, 1], [0, 1, 3, 2])
+
+
 def test_an_unknown_attribute_makes_a_node_opaque():
     model = parse(
         """(float[4,4] x) => (float[4,4] y) {
