@@ -6,6 +6,12 @@
 #include <vector>
 
 namespace tautomer::internal {
+namespace {
+
+// Longer than any known word. It bounds the time that a long one takes.
+constexpr size_t kMaxComparedLength = 64;
+
+}  // namespace
 
 size_t EditDistance(absl::string_view a, absl::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -21,6 +27,8 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 }
 
 std::string Nearest(absl::string_view word, absl::Span<const std::string> known) {
+  if (std::ranges::count(known, word) != 0) return std::string(word);
+  word = word.substr(0, kMaxComparedLength);
   return *std::ranges::min_element(
       known, {}, [&](const std::string& other) { return EditDistance(word, other); });
 }

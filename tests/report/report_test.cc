@@ -55,6 +55,7 @@ TEST(Explain, ListsEachNodeWithItsRulesOrItsReason) {
   Report report;
   EXPECT_EQ(Explain(report), "Removed: no overhead.\n\nLeft: no overhead.\n");
   report.removed = {{"first", "permute", 2048, {"one", "two"}}, {"b\n", "clone", 8, {"three"}}};
+  report.sources = {{"last", "old"}};
   report.remaining = {{"last", "permute", 64, "opaque", "`f` is opaque"}};
   EXPECT_EQ(Explain(report),
             "Removed: 2 nodes, 2.06k bytes\n"
@@ -62,7 +63,7 @@ TEST(Explain, ListsEachNodeWithItsRulesOrItsReason) {
             "      8  b\\n    clone    three\n"
             "\n"
             "Left: 1 node, 64 bytes\n"
-            "     64  last  permute  `f` is opaque\n");
+            "     64  last  permute  (from `old`) `f` is opaque\n");
 }
 
 TEST(Dot, DrawsAnEGraphWithACycle) {

@@ -41,7 +41,11 @@ std::string OverheadTable(absl::string_view heading, const std::vector<Overhead>
 
 std::string Explain(const Report& report) {
   const auto rules = [](const RemovedNode& node) { return absl::StrJoin(node.rules, ", "); };
-  const auto reason = [](const RemainingNode& node) { return node.reason; };
+  const auto reason = [&](const RemainingNode& node) {
+    const auto source = report.sources.find(node.name);
+    if (source == report.sources.end()) return node.reason;
+    return absl::StrCat("(from `", source->second, "`) ", node.reason);
+  };
   return absl::StrCat(OverheadTable("Removed", report.removed, rules), "\n",
                       OverheadTable("Left", report.remaining, reason));
 }

@@ -67,6 +67,7 @@ function showOperators() {
 // The explanations
 
 const kEntriesPerPage = 200;
+const sources = new Map(Object.entries(report.sources));
 // By side of the comparison, and by name.
 const remarks = [new Map(), new Map()];
 
@@ -80,10 +81,13 @@ function showExplanations(id, heading, side, column, entries) {
     const page = entries.slice(body.rows.length, body.rows.length + kEntriesPerPage);
     for (const { name, op, bytes, remark } of page) {
       const link = element("button", { className: "link", onclick: () => goToName(side, name) }, name);
+      const source = side === 1 && sources.has(name) ? ` from ${sources.get(name)}` : "";
       body.append(
         element("tr", {},
           element("td", { className: "number" }, bytes === undefined ? "" : abbreviated(bytes)),
-          ...[link, op ?? "", remark].map((content) => element("td", {}, content))),
+          element("td", {}, link, source),
+          element("td", {}, op ?? ""),
+          element("td", {}, remark)),
       );
     }
   };
@@ -100,11 +104,13 @@ function showExplanations(id, heading, side, column, entries) {
 
 const kRowHeight = 22;
 const kContextRows = 2;
+const kLongEdge = 10;
 const kMaxGutter = 110;
 const viewport = byId("viewport");
 // By side and line.
 const rowOf = sides.map((lines) => new Array(lines.length));
 rows.forEach((row, index) => row.lines.forEach((line, side) => line >= 0 && (rowOf[side][line] = index)));
+sides.forEach(dropLongEdgesOfWeights);
 const layouts = sides.map(layOut);
 // By row.
 let visible = [];
@@ -112,6 +118,14 @@ let slotOf = [];
 // A slot shows one row, or stands for a folded run of them.
 let slots = [];
 let selected = -1;
+
+// Exporters put the dequantizes of all weights first, and their edges would fill the margin.
+function dropLongEdgesOfWeights(lines) {
+  const weight = lines.map((line) => line.op !== "input" && line.sources.length === 0);
+  lines.forEach((line, index) => {
+    line.sources = line.sources.filter((source) => !weight[source] || index - source < kLongEdge);
+  });
+}
 
 // A value runs down a lane, from its line to its last reader.
 function layOut(lines) {
