@@ -7,7 +7,9 @@
 namespace tautomer::internal {
 namespace {
 
-Provenance Descendant(const Term& term) { return {term.from.node, term.from.exemplar}; }
+Provenance Descendant(const Term& term) {
+  return {.node = term.from.node, .exemplar = term.from.exemplar, .crossings = term.from.crossings};
+}
 
 }  // namespace
 

@@ -31,6 +31,8 @@ struct Provenance {
   bool lifted = false;
   // It is another e-node in another layout, so whatever layouts it could take, that one takes.
   bool relaid = false;
+  // How many other nodes it has changed places with.
+  uint8_t crossings = 0;
 };
 
 // An e-node.

@@ -40,7 +40,8 @@ void AbsorbExpand(RuleContext& context, const Match& match) {
   const Term& term = match.outer;
   std::optional<Signature> signature =
       Unexpanded(*term.op.signature, match.position, match.inner.call());
-  if (!signature) return;
+  const std::optional<Term> crossed = Crossing(match.inner);
+  if (!signature || !crossed) return;
   const int result = signature->result();
   const Shape full = signature->Extents(result);
   // A bias cannot make a product larger.
@@ -59,7 +60,7 @@ void AbsorbExpand(RuleContext& context, const Match& match) {
   Classes operands(term.operands.begin(), term.operands.end());
   operands[match.position] = match.inner.operands[0];
   const ClassId small = rewriter.Add(term, WithSignature(term.call(), *signature), operands);
-  rewriter.Equate(term.result, rewriter.Add(match.inner, expand, {small}));
+  rewriter.Equate(term.result, rewriter.Add(*crossed, expand, {small}));
 }
 
 // prelu(x, [s]) = prelu(x, [s, s, ...])

@@ -179,7 +179,8 @@ void HoistConversion(RuleContext& context, const Match& match) {
   Rewriter& rewriter = context.rewriter;
   const Term& conversion = match.outer;
   const Term& carrier = match.inner;
-  if (match.position != 0 || rewriter.facts(carrier.result).stored) return;
+  const std::optional<Term> crossed = Crossing(carrier);
+  if (!crossed || match.position != 0 || rewriter.facts(carrier.result).stored) return;
   const std::optional<Call> call =
       CarrierAcross(rewriter, carrier, conversion, /*on_results=*/true);
   if (!call) return;
@@ -189,7 +190,7 @@ void HoistConversion(RuleContext& context, const Match& match) {
     if (!own) return;
     operands[i] = own->Apply(rewriter, conversion, operands[i]);
   }
-  rewriter.Equate(conversion.result, rewriter.Add(carrier, *call, operands));
+  rewriter.Equate(conversion.result, rewriter.Add(*crossed, *call, operands));
 }
 
 // cat(dequantize(a), dequantize(b), ...) = dequantize(cat(a, b, ...))
@@ -197,6 +198,8 @@ void SinkConversion(RuleContext& context, const Match& match) {
   Rewriter& rewriter = context.rewriter;
   const Term& carrier = match.outer;
   const Term& conversion = match.inner;
+  const std::optional<Term> crossed = Crossing(carrier);
+  if (!crossed) return;
   const std::optional<Call> call =
       CarrierAcross(rewriter, carrier, conversion, /*on_results=*/false);
   if (!call) return;
@@ -212,7 +215,7 @@ void SinkConversion(RuleContext& context, const Match& match) {
   const std::optional<Conversion> after = Carry(rewriter, conversion, carrier, 0, operands.size());
   if (!after) return;
   rewriter.Equate(carrier.result,
-                  after->Apply(rewriter, conversion, rewriter.Add(carrier, *call, operands)));
+                  after->Apply(rewriter, conversion, rewriter.Add(*crossed, *call, operands)));
 }
 
 }  // namespace tautomer::internal

@@ -59,9 +59,11 @@ void Apply(Rewriter& rewriter, const Term& term, const Relayout& relayout, const
   for (ClassId operand : term.operands) {
     operands.push_back(rewriter.Moved(cause, operand, relayout.moves[operands.size()]));
   }
-  const ClassId moved =
-      rewriter.AddNode(relayout.op, operands,
-                       {.node = term.from.node, .exemplar = term.from.exemplar, .relaid = relaid});
+  const ClassId moved = rewriter.AddNode(relayout.op, operands,
+                                         {.node = term.from.node,
+                                          .exemplar = term.from.exemplar,
+                                          .relaid = relaid,
+                                          .crossings = term.from.crossings});
   rewriter.EquateMoved(cause, term.result, relayout.moves.back(), moved);
 }
 

@@ -37,6 +37,14 @@ struct RuleContext {
   absl::node_hash_map<std::tuple<OpId, size_t, OpId>, std::optional<Relayout>> relayouts;
 };
 
+// The node, to be rebuilt on the other side of a neighbour. Nothing once that has happened too
+// often: where x = f(x), carrier(y) = x would give carrier(f(y)), carrier(f(f(y))) and so on
+// without end.
+inline std::optional<Term> Crossing(Term term) {
+  constexpr int kMaxCrossings = 5;
+  return ++term.from.crossings <= kMaxCrossings ? std::optional(term) : std::nullopt;
+}
+
 // moves.cc
 void ComposeMoves(Rewriter& rewriter, ClassId id);
 
