@@ -8,7 +8,10 @@
 namespace tautomer::internal {
 
 std::optional<Limits> LimitsOf(const Operator& op) {
-  if (!op.Has(kClamps) || !SameElements(op.call.operands[0], op.call.result())) return std::nullopt;
+  if (!op.Has(kClamps) || !SameElements(op.call.operands[0], op.call.result()) ||
+      !HasKnownAttributes(op.call.attributes)) {
+    return std::nullopt;
+  }
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (op.Is("relu")) return Limits{0, kInfinity};
   const double unstated = op.Is("hardtanh") ? 1 : kInfinity;

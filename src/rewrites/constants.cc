@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "ir/interpreter.h"
 #include "ir/shape.h"
 #include "ir/status.h"
@@ -14,12 +15,17 @@ constexpr int kMaxRecipeSteps = 256;
 // A folded constant may be larger than its operands up to this size.
 constexpr int64_t kMaxGrownBytes = int64_t{256} * 1024;
 
-bool WorthFolding(const Operator& op) {
+bool WorthFolding(const Operator& op, absl::Span<const RecipeId> operands) {
   if (op.role != Role::kCall || !IsStatic(op.call.result().shape)) return false;
   if (op.Is("dequantize")) return true;
-  if (!op.Is("quantize") && (op.DataOperands() == 0 || op.Has(kPicksByOrder))) return false;
+  const bool copies = op.DataOperands() > 0 && !op.Has(kPicksByOrder) &&
+                      SameElements(op.call.operands[0], op.call.result());
+  if (!copies && !op.Is("quantize")) return false;
   int64_t operand_bytes = 0;
-  for (const Type& operand : op.call.operands) operand_bytes += ExampleBytes(operand, {});
+  absl::flat_hash_set<RecipeId> counted;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (counted.insert(operands[i]).second) operand_bytes += ExampleBytes(op.call.operands[i], {});
+  }
   return ExampleBytes(op.call.result(), {}) <= std::max(operand_bytes, kMaxGrownBytes);
 }
 
@@ -28,7 +34,7 @@ bool WorthFolding(const Operator& op) {
 std::optional<RecipeId> Constants::Add(OpId op, absl::Span<const RecipeId> operands) {
   Recipe fresh{op, {operands.begin(), operands.end()}};
   if (language_[op].role != Role::kConstant) {
-    if (!WorthFolding(language_[op])) return std::nullopt;
+    if (!WorthFolding(language_[op], operands)) return std::nullopt;
     fresh.steps = 1;
     for (RecipeId operand : operands) {
       if (!Storable(operand) && !language_[op].Is("quantize")) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/axes/notation.h"
+#include "ir/quantization.h"
 #include "ir/split.h"
 
 namespace tautomer::internal {
@@ -40,6 +41,8 @@ class Lifter {
     call = WithAxisSignature(std::move(call), rewriter_.model().backend());
     Written written = pinned ? language_.InternOpaque(call) : language_.Intern(call);
     if (node.effect) written.op = language_.AddUnique({Role::kEffect, call});
+    if (!node.effect && GivesUncopiableOutput(node))
+      written.op = language_.AddUnique({Role::kOpaque, call});
     const Provenance from = {index, written.call, /*lifted=*/true};
     const ClassId id = rewriter_.AddNode(written.op, operands, from);
     if (node.effect) lifted_.effects.push_back(id);
@@ -70,7 +73,24 @@ class Lifter {
       const Node* producer = graph_.producer(operand);
       return producer != nullptr && HasTrait(producer->op, kBindsReader);
     };
-    return std::ranges::any_of(node.operands, binds) || HasOtherRankThanItsKernels(call);
+    return std::ranges::any_of(node.operands, binds) || HasOtherRankThanItsKernels(call) ||
+           WrapsAround(call);
+  }
+
+  // Limits beyond the type make a quantize anything but monotone.
+  static bool WrapsAround(const Call& call) {
+    if (call.op != "quantize" && call.op != "requantize") return false;
+    const Range used = CodeRange(call);
+    return call.attributes.GetInt("quant_min", used.min) != used.min ||
+           call.attributes.GetInt("quant_max", used.max) != used.max;
+  }
+
+  // Were it to merge with another node, its output would have to be written as a copy.
+  bool GivesUncopiableOutput(const Node& node) const {
+    return std::ranges::any_of(node.results, [&](ValueId result) {
+      return graph_.type(result).dtype == DType::kUnknown &&
+             std::ranges::count(graph_.outputs(), result) != 0;
+    });
   }
 
   // A kernel for images is not handed something else under an image's shape.

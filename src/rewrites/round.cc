@@ -22,6 +22,14 @@ absl::Time Share(absl::Time deadline, double share) {
   return deadline == absl::InfiniteFuture() ? deadline : now + (deadline - now) * share;
 }
 
+// Real models need about 15 e-nodes per value at most. Far beyond that, rules only feed each other.
+size_t NodeLimit(const Graph& graph, const RoundOptions& options) {
+  const double layouts = std::max(options.max_layouts / 8.0, 1.0);
+  const double plenty =
+      (2000 + 200 * static_cast<double>(graph.values().size())) * layouts * layouts;
+  return static_cast<size_t>(std::min(plenty, static_cast<double>(options.max_enodes)));
+}
+
 absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const RoundOptions& options,
                             Round& round) {
   const Graph& graph = lifted.graph;
@@ -55,10 +63,9 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   Rewriter rewriter(model, options.max_layouts, options.check_unions);
   const Lifted lifted = Lift(graph, rewriter);
   Round round;
-  ASSIGN_OR_RETURN(round.stop_reason,
-                   Saturate(rewriter, options.rules,
-                            {.max_nodes = static_cast<size_t>(options.max_enodes),
-                             .deadline = Share(options.deadline, 0.3)}));
+  ASSIGN_OR_RETURN(round.stop_reason, Saturate(rewriter, options.rules,
+                                               {.max_nodes = NodeLimit(graph, options),
+                                                .deadline = Share(options.deadline, 0.3)}));
   RETURN_IF_ERROR(rewriter.status());
   round.layout_cap_hit = rewriter.LayoutCapHit();
   round.enodes = static_cast<int64_t>(rewriter.egraph().node_count());

@@ -38,7 +38,7 @@ TEST(OptimizeTest, EachBackEndGetsItsOwnProgram) {
     d: f32 = dequantize(c, scale=0.1); p = permute(d, dims=[1,0]); z: i8 = quantize(p, scale=0.1)
     output y, z)";
   EXPECT_EQ(OpsOf(text, For("qnn")), "matmul dequantize permute quantize");
-  EXPECT_EQ(OpsOf(text, For("xnnpack")), "view view bmm dequantize permute quantize view");
+  EXPECT_EQ(OpsOf(text, For("xnnpack")), "view view bmm view dequantize permute quantize");
   EXPECT_THAT(OpsOf(text, For("portable")), ::testing::Not(HasSubstr("quantize")));
 }
 

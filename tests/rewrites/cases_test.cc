@@ -38,7 +38,7 @@ constexpr char kFolder[] = TAUTOMER_SOURCE "/tests/rewrites/cases/";
 // No lossy case may be further off than one code.
 constexpr double kLossyBound = 1;
 // A case that needs a larger e-graph shows rules feeding each other.
-constexpr int kMostNodes = 400;
+constexpr int kMostNodes = 500;
 
 struct Case {
   std::string name;

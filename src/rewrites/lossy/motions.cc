@@ -1,6 +1,7 @@
 #include "rewrites/lossy/motions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <utility>
@@ -86,6 +87,19 @@ class Finder {
   void SinkDequantize(const Node& node, const Trail& trail) {
     if (!IsPlain(trail.maker, "dequantize") || node.op == "leaky_relu") return;
     std::vector<Link> chain = RoundTrip(*trail.maker, ResultOf(node));
+    const Range codes = RangeOf(chain.front().result.dtype);
+    const Grid grid = GridAt(*trail.maker);
+    const auto value = [&](int64_t code) {
+      return static_cast<double>(code - grid.zero_point) * grid.scale;
+    };
+    // Padding and limits must lie among the codes' values, as the operand does.
+    const double unstated = node.op == "hardtanh" ? 1 : node.op == "clamp" ? INFINITY : 0;
+    if (node.attributes.GetFloat("min", -unstated) > value(codes.max) ||
+        node.attributes.GetFloat("max", unstated) < value(codes.min)) {
+      return;
+    }
+    for (Link& link : chain)
+      link.node.attributes.Set("quant_min", codes.min).Set("quant_max", codes.max);
     chain.insert(chain.begin(), LinkOf(node));
     Add("dequantize_after_average", "half a step", node, node.operands[0], std::move(chain));
   }
@@ -156,7 +170,10 @@ class Finder {
 
   // Whether the node is that conversion, per tensor and between f32 and codes of no encoding.
   bool IsPlain(const Node* node, absl::string_view op) const {
-    if (node == nullptr || node->op != op || node->operands.size() != 1) return false;
+    if (node == nullptr || node->op != op || node->operands.size() != 1 ||
+        !HasKnownAttributes(node->attributes)) {
+      return false;
+    }
     const auto plain = [](const Type& type) {
       return type.encoding == 0 && (type.dtype == DType::kFloat32 || IsInteger(type.dtype));
     };
@@ -169,6 +186,7 @@ class Finder {
     const OperatorInfo* info = FindOperator(node.op);
     return info != nullptr && info->quant_class == QuantClass::kPassThrough &&
            !info->Has(kCopies) && node.attributes.GetString("mode") != "cubic" &&
+           !node.attributes.Has("divisor") &&
            SameElements(graph_.type(node.operands[0]), {DType::kFloat32}) &&
            SameElements(ResultOf(node), {DType::kFloat32});
   }

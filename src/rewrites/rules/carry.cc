@@ -89,6 +89,8 @@ std::optional<Conversion> Carry(Rewriter& rewriter, const Term& conversion, cons
     const absl::Span<const Dim> own = call.result().shape;
     const auto along = static_cast<size_t>(call.attributes.GetInt("axis"));
     const ChannelAxis before = {Product(own.first(along)), own[along]};
+    // The scale of one channel does not spread to the others, from which it was sliced.
+    if (before.channels == 1 && carrier.op.Is(Form::kSlice) && to == 0) return std::nullopt;
     std::optional<ChannelAxis> after = CarryChannels(carrier.op, from, to, before);
     if (!after && carrier.op.Is(Form::kSlice) && from == 0) {
       const std::optional<Call> slice = SliceOfChannels(carrier.call(), before);

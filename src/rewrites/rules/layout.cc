@@ -8,6 +8,9 @@
 namespace tautomer::internal {
 namespace {
 
+// Only so many operands of a long cat suggest layouts for it.
+constexpr size_t kMaxLeaders = 16;
+
 // An encoding or a foreign attribute may hold one parameter per channel, which would stay behind.
 bool MayRearrangeWeights(const Call& call) {
   static constexpr absl::string_view kOwn[] = {
@@ -101,7 +104,7 @@ void FollowLayouts(RuleContext& context, const Term& term) {
   for (size_t tensor = 0; tensor <= term.operands.size(); ++tensor) {
     const ClassId id = term.tensor(tensor);
     // A weight follows the data, and never leads it.
-    if (tensor < term.operands.size() && rewriter.IsWeight(id)) continue;
+    if (tensor < term.operands.size() && (tensor >= kMaxLeaders || rewriter.IsWeight(id))) continue;
     for (const Term& edge : rewriter.Terms(id, "permute")) {
       Follow(context, term, tensor, rewriter.language().Inverse(edge.op_id), edge);
     }

@@ -4,6 +4,9 @@
 namespace tautomer::internal {
 namespace {
 
+// Among more layouts than this, only these first ones are joined to all the others.
+constexpr size_t kMaxHubs = 16;
+
 // Records `to = move(from)`. A value with symmetries is a move of another in many ways; one will
 // do.
 void Connect(Rewriter& rewriter, const Term& like, ClassId from, OpId move, ClassId to) {
@@ -30,7 +33,7 @@ void ComposeMoves(Rewriter& rewriter, ClassId id) {
     const OpId back = language.Inverse(to_b.op_id);
     const ClassId b = to_b.operands[0];
     Connect(rewriter, to_b, id, rewriter.facts(id).uniform ? kIdentity : back, b);
-    for (const Term& from_a : edges) {
+    for (const Term& from_a : absl::MakeSpan(edges).subspan(0, kMaxHubs)) {
       if (&from_a == &to_b) continue;
       const std::optional<OpId> both = language.Compose(from_a.op_id, back);
       if (both) Connect(rewriter, to_b, from_a.operands[0], *both, b);

@@ -117,10 +117,11 @@ void SliceOfSlice(RuleContext& context, const Match& match) {
   const std::optional<Columns> inner = ColumnsOf(match.inner.call());
   if (!outer || !inner || outer->rows != inner->rows) return;
   const std::optional<Dim> start = inner->start.Plus(outer->start);
-  if (!start) return;
-  const std::optional<ClassId> slice =
-      AddSlice(context.rewriter, match.outer, match.inner.operands[0],
-               {inner->rows, inner->width, *start, outer->length});
+  // A long chain shrinks over several rounds, which spares joining every pair of its links.
+  const std::optional<Term> joined = Crossing(match.outer, 1 + match.inner.from.crossings);
+  if (!start || !joined) return;
+  const std::optional<ClassId> slice = AddSlice(context.rewriter, *joined, match.inner.operands[0],
+                                                {inner->rows, inner->width, *start, outer->length});
   if (slice) context.rewriter.Equate(match.outer.result, *slice);
 }
 

@@ -20,8 +20,8 @@ bool SameChannels(const Rewriter& rewriter, const Term& quantize, const Term& de
   const auto narrow = [](double zero_point) { return std::abs(zero_point) <= 0x1p16; };
   const auto zeros =
       q.operands.size() > 2 ? rewriter.Values(quantize.operands[2]) : std::vector<double>();
-  return ByteWidth(q.result().dtype) <= 2 && HasPlainScales(rewriter, quantize) && zeros &&
-         std::ranges::all_of(*zeros, narrow);
+  return ByteWidth(q.result().dtype) <= 2 && HasPlainScales(rewriter, quantize) &&
+         HasPlainScales(rewriter, dequantize) && zeros && std::ranges::all_of(*zeros, narrow);
 }
 
 }  // namespace

@@ -40,9 +40,10 @@ struct RuleContext {
 // The node, to be rebuilt on the other side of a neighbour. Nothing once that has happened too
 // often: where x = f(x), carrier(y) = x would give carrier(f(y)), carrier(f(f(y))) and so on
 // without end.
-inline std::optional<Term> Crossing(Term term) {
+inline std::optional<Term> Crossing(Term term, int neighbours = 1) {
   constexpr int kMaxCrossings = 5;
-  return ++term.from.crossings <= kMaxCrossings ? std::optional(term) : std::nullopt;
+  term.from.crossings += neighbours;
+  return term.from.crossings <= kMaxCrossings ? std::optional(term) : std::nullopt;
 }
 
 // moves.cc

@@ -157,7 +157,8 @@ class Tiler {
       if (best == nullptr) continue;
       tile.cost = best->cost;
       tile.channels_last = hidden ? best->call : nullptr;
-      if (Follows(*best)) {
+      // An effect has one tile, or it might run twice.
+      if (Follows(*best) && rewriter_.language()[tile.subject.op].role != Role::kEffect) {
         for (size_t i = 0; i < tile.operands.size(); ++i) {
           followers_[Index(tile.operands[i])].emplace_back(tiles_.all.size(), i);
         }
