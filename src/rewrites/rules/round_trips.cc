@@ -59,8 +59,12 @@ void AddRoundTrip(RuleContext& context, const Match& match) {
   // Prefer the quantize that made the codes, whose range the back end may compare.
   const std::vector<Term> makers = rewriter.Terms(x, "quantize");
   const Term& like = makers.empty() ? dequantize : makers.front();
-  const Call quantize = {"quantize", like.call().attributes, dequantize.call().results,
-                         dequantize.call().operands};
+  Call quantize = {"quantize", like.call().attributes, dequantize.call().results,
+                   dequantize.call().operands};
+  // A dequantize ignores its limits, which may therefore lie outside its type.
+  const Range limits = CodeRange(quantize);
+  if (quantize.attributes.Has("quant_min")) quantize.attributes.Set("quant_min", limits.min);
+  if (quantize.attributes.Has("quant_max")) quantize.attributes.Set("quant_max", limits.max);
   if (!IsPerTensor(like.call()) || GridOf(quantize) != GridOf(dequantize.call())) return;
   const Range range = rewriter.facts(x).range;
   if (context.tables.OnlyClamps({dequantize.op_id, rewriter.language().Intern(quantize).op}, range,
