@@ -1,8 +1,4 @@
-"""Runs `optimize-egraph extract` on a folder of e-graphs, and checks every answer.
-
-If the folder has an optima.tsv (columns: file, greedy, best, proven), only its files are run, and
-the costs are compared with it.
-"""
+"""Runs `optimize-egraph extract` on a folder of e-graphs, and checks every answer."""
 
 import argparse
 import csv
@@ -119,13 +115,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--program", default="build/release/bin/optimize-egraph")
+    parser.add_argument("--known", type=Path, help="run the files in this optima.tsv, and compare")
     parser.add_argument("--time-limit", type=float, default=5)
     parser.add_argument("--verbose", action="store_true", help="print each file's result")
     arguments = parser.parse_args()
     folder: Path = arguments.folder
     known = []
-    if (table := folder / "optima.tsv").exists():
-        known = list(csv.DictReader(table.read_text().splitlines(), delimiter="\t"))
+    if arguments.known:
+        known = list(csv.DictReader(arguments.known.read_text().splitlines(), delimiter="\t"))
     names = [row["file"] for row in known] or [
         str(path.relative_to(folder)) for path in sorted(folder.rglob("*.json"))
     ]
