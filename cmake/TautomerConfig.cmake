@@ -1,7 +1,6 @@
 # What find_package(Tautomer) reads. The libraries are static, so their dependencies come along.
 include(CMakeFindDependencyMacro)
 find_dependency(absl)
-find_dependency(Threads)
 find_dependency(tomlplusplus)
 find_dependency(Protobuf)
 find_dependency(ONNX)

@@ -2,14 +2,12 @@
 
 #include <iostream>
 
-#include "absl/strings/numbers.h"
 #include "egraph/workload.h"
 #include "tautomer/egraph/run.h"
 
 int main(int argc, char** argv) {
-  size_t threads = 0;
-  if (argc != 2 && (argc != 3 || !absl::SimpleAtoi(argv[2], &threads))) {
-    std::cerr << "usage: saturate WORKLOAD [SEARCH_THREADS]\n";
+  if (argc != 2) {
+    std::cerr << "usage: saturate WORKLOAD\n";
     return 2;
   }
   tautomer::bench::Workload workload;
@@ -18,7 +16,6 @@ int main(int argc, char** argv) {
     return 1;
   }
   tautomer::egraph::EGraph& egraph = workload.egraph();
-  Run(egraph, workload.rules(), {.max_iterations = workload.iterations()},
-      {.search_threads = threads});
+  Run(egraph, workload.rules(), {.max_iterations = workload.iterations()});
   std::cout << egraph.node_count() << ' ' << egraph.class_count() << '\n';
 }

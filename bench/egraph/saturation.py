@@ -5,7 +5,6 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,19 +61,6 @@ def compare(workload: str, commands: dict[str, list[str]], repeats: int) -> bool
     return met
 
 
-def compare_threads(workload: str, program: str, repeats: int) -> None:
-    """Prints a row of wall times, by the number of threads that search."""
-    path = str(HERE / "workloads" / f"{workload}.txt")
-    seconds: dict[int, list[float]] = {threads: [] for threads in range(3)}
-    for _ in range(repeats):
-        for threads, times in seconds.items():
-            start = time.monotonic()
-            run("tautomer", [program, path, str(threads)])
-            times.append(time.monotonic() - start)
-    cells = [f"{statistics.median(times):.2f} s" for times in seconds.values()]
-    print(f"| `{workload}` | {' | '.join(cells)} |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tautomer", required=True, help="the program built from saturate.cc")
@@ -90,9 +76,6 @@ def main() -> None:
     print("| Workload | E-nodes | Tautomer | egg | egglog | Speed-up | Share of egg's memory |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     met = [compare(workload, commands, arguments.repeats) for workload in arguments.workloads]
-    print("\n| Workload | No search thread | 1 | 2 |\n|---|--:|--:|--:|")
-    for workload in arguments.workloads:
-        compare_threads(workload, arguments.tautomer, arguments.repeats)
     sys.exit(0 if all(met) else 1)
 
 

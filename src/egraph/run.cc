@@ -10,7 +10,6 @@
 #include "egraph/core.h"
 #include "egraph/match/machine.h"
 #include "egraph/match/rewriter.h"
-#include "egraph/match/searches.h"
 #include "egraph/rule_body.h"
 #include "egraph/scheduler.h"
 
@@ -19,7 +18,6 @@ namespace {
 
 using internal::Frames;
 using internal::RuleBody;
-using internal::Searches;
 using internal::Snapshot;
 
 uint32_t DeepestPattern(absl::Span<const Rule> rules) {
@@ -118,48 +116,35 @@ class Runner {
       }
     }
     snapshot_.Update(edits_, scope);
-    if (options_.backoff && !recheck) BanExplosiveRules();
-    Searches searches = StartSearches();
     for (PatternRule& rule : pattern_rules_) {
-      if (!scheduler_.IsBanned(rule.index) && WithinLimits()) RunPatternRule(rule, searches);
+      if (scheduler_.IsBanned(rule.index)) continue;
+      if (!recheck && HasTooManyMatches(rule)) {
+        scheduler_.Ban(rule.index);
+        ++report_.rules[rule.index].bans;
+      } else if (WithinLimits()) {
+        RunPatternRule(rule);
+      }
     }
     core_.Rebuild();
   }
 
-  // One for each rule that is not banned.
-  Searches StartSearches() const {
-    constexpr size_t kFewestClassesForThreads = 256;
-    std::vector<Searches::Search> searches;
-    for (const PatternRule& rule : pattern_rules_) {
-      if (scheduler_.IsBanned(rule.index)) continue;
-      searches.push_back({&*rule.body.query, rule.seen, rule.body.action.frame_size});
-    }
-    const bool is_large =
-        snapshot_.Roots(Snapshot::Scope::kAll, std::nullopt).size() >= kFewestClassesForThreads;
-    return {snapshot_, std::move(searches), is_large ? options_.search_threads : 0};
+  bool HasTooManyMatches(const PatternRule& rule) {
+    const std::optional<size_t> limit = scheduler_.MatchLimit(rule.index);
+    if (!limit) return false;
+    size_t count = 0;
+    const internal::Query& query = *rule.body.query;
+    FindMatches(snapshot_, query, rule.seen, query.frame_size, [&](Frames frames) {
+      count += frames.count;
+      return count <= *limit && WithinLimits();
+    });
+    return count > *limit;
   }
 
-  void BanExplosiveRules() {
-    Searches searches = StartSearches();
-    for (const PatternRule& rule : pattern_rules_) {
-      if (scheduler_.IsBanned(rule.index)) continue;
-      const size_t limit = scheduler_.MatchLimit(rule.index);
-      size_t count = 0;
-      searches.ConsumeNext([&](Frames frames) {
-        count += frames.count;
-        return count <= limit && WithinLimits();
-      });
-      if (count <= limit) continue;
-      scheduler_.Ban(rule.index);
-      ++report_.rules[rule.index].bans;
-    }
-  }
-
-  void RunPatternRule(PatternRule& rule, Searches& searches) {
+  void RunPatternRule(PatternRule& rule) {
     const RuleBody& body = rule.body;
     const internal::ProofLog::Reason reason(core_.proofs(), body.name);
     internal::MatchRewriter rewriter(egraph_, snapshot_, body);
-    searches.ConsumeNext([&](Frames frames) {
+    FindMatches(snapshot_, *body.query, rule.seen, body.action.frame_size, [&](Frames frames) {
       report_.rules[rule.index].matches += frames.count;
       if (const absl::Status status = rewriter.Apply(frames); !status.ok()) {
         report_.status =

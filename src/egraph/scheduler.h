@@ -21,8 +21,11 @@ class Scheduler {
 
   bool IsBanned(size_t rule) const { return !states_.empty() && iteration_ <= states_[rule].until; }
 
-  // The most matches that the rule may have without being banned. Needs a Backoff.
-  size_t MatchLimit(size_t rule) const { return states_[rule].terms.match_limit; }
+  // The most matches that the rule may have without being banned.
+  std::optional<size_t> MatchLimit(size_t rule) const {
+    if (states_.empty()) return std::nullopt;
+    return states_[rule].terms.match_limit;
+  }
 
   void Ban(size_t rule) {
     State& state = states_[rule];

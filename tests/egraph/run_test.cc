@@ -123,40 +123,16 @@ TEST(RunTest, BackoffDelaysRulesAndReachesTheSameEGraph) {
 }
 
 TEST(RunTest, LimitsInterruptARule) {
-  const auto run = [](const Limits& limits, StopReason reason, size_t threads = 0) {
+  const auto run = [](const Limits& limits, StopReason reason) {
     Playground p;
     p.AddRule("explode", "(+ ?a ?b) (+ ?c ?d) (+ ?e ?f)", "(g ?a ?c ?e)");
     p.AddSum(1000);
-    EXPECT_EQ(p.Run(limits, {.search_threads = threads}).stop_reason, reason);
+    EXPECT_EQ(p.Run(limits).stop_reason, reason);
     return std::move(p.egraph);
   };
   EXPECT_LT(run({.max_nodes = 5000}, StopReason::kNodeLimit).node_count(), 5200);
   EXPECT_LT(run({.max_memory_bytes = 1 << 20}, StopReason::kMemoryLimit).memory_bytes(), 3 << 19);
   run({.deadline = absl::Now() + absl::Milliseconds(20)}, StopReason::kTimeLimit);
-  run({.deadline = absl::Now() + absl::Milliseconds(20)}, StopReason::kTimeLimit, /*threads=*/2);
-}
-
-TEST(RunTest, ThreadsChangeNothingNotEvenIds) {
-  const auto nodes_after = [](const Limits& limits, const RunOptions& options) {
-    bench::Workload workload;
-    EXPECT_TRUE(workload.Load(SOURCE_DIR "/bench/egraph/workloads/fractions.txt").ok());
-    EGraph& egraph = workload.egraph();
-    EXPECT_EQ(egraph::Run(egraph, workload.rules(), limits, options).stop_reason,
-              StopReason::kNodeLimit);
-    std::vector<uint32_t> dump;
-    for (uint32_t index = 0; index < egraph.class_id_limit(); ++index) {
-      dump.push_back(Index(egraph.class_of(NodeId{index})));
-      for (const ClassId child : egraph.children(NodeId{index})) dump.push_back(Index(child));
-    }
-    return dump;
-  };
-  for (const std::optional<Backoff> backoff : {std::optional<Backoff>(), {Backoff()}}) {
-    const std::vector<uint32_t> expected = nodes_after({.max_nodes = 50'000}, {.backoff = backoff});
-    for (const size_t threads : {1, 3}) {
-      EXPECT_TRUE(nodes_after({.max_nodes = 50'000},
-                              {.backoff = backoff, .search_threads = threads}) == expected);
-    }
-  }
 }
 
 TEST(RunTest, StopsAtTheGoal) {

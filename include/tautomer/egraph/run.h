@@ -37,9 +37,6 @@ struct RunOptions {
   std::optional<Backoff> backoff;
   // Asked before each iteration, with the e-graph rebuilt. True ends the run.
   std::function<bool(const EGraph&)> goal;
-  // Further threads, which search for the matches of patterns while the caller's applies them.
-  // Callbacks stay on the caller's thread, and the result is the same with any number.
-  size_t search_threads = 0;
 };
 
 enum class StopReason {
