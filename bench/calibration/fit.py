@@ -124,6 +124,11 @@ def fit(
         for row in (profile["cost"], *profile["kernel"]):
             if _label(row) == label and rate in row:
                 row[rate] = float(f"{value:.3g}")
+    # Probes of one element type cannot tell bytes from elements, yet no byte is moved for free.
+    floor = max((row["byte"] for row in profile["kernel"] if _label(row) == "copy"), default=0)
+    for row in profile["kernel"]:
+        if _label(row) and "byte" in row and "element" in row:
+            row["byte"] = max(row["byte"], floor)
     return list(matrix @ rates)
 
 

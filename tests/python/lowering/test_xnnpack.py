@@ -148,6 +148,13 @@ def test_attention_moves_codes_instead_of_floats():
     assert ours.bytes["permute"] < stock.bytes["permute"] / 2
 
 
+def test_a_large_linear_without_a_bias_stays_one():
+    reports = []
+    program = export(nn.Linear(384, 384, bias=False), (torch.zeros(1, 1500, 384),))
+    to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()], reports=reports)
+    assert [set(report.after) for report in reports] == [{"linear"}] * 2
+
+
 def test_layouts_pass_through_pads_slices_and_activations():
     assert saved(*compare(pooler(), draw(1, 3, 8, 8))) > 0
 
