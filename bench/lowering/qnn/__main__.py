@@ -6,6 +6,7 @@ import copy
 import gc
 import logging
 import sys
+import warnings
 from contextlib import AbstractContextManager
 from typing import Any
 from unittest import mock
@@ -74,6 +75,7 @@ def measure(name: str) -> harness.Measurement:
 def main() -> int:
     arguments = harness.parser(__doc__).parse_args()
     logging.disable(logging.WARNING)
+    warnings.filterwarnings("error", "Tautomer")  # It fell back to the stock lowering.
     gc.freeze()  # Scanning the imported modules again and again would slow both sides.
     return 0 if harness.run(arguments.models, measure, TARGETS, arguments.json) else 1
 

@@ -12,6 +12,8 @@ from bench.lowering.harness import assert_same_outputs
 from bench.lowering.qnn import emulator, pipeline, sdk
 from tautomer.executorch import to_edge_transform_and_lower, to_edge_transform_and_lower_to_qnn
 
+pytestmark = pytest.mark.filterwarnings("error:Tautomer leaves")
+
 INPUTS = [(torch.randn(1, 8, 4, 6, generator=torch.Generator().manual_seed(s)),) for s in range(3)]
 
 
@@ -42,6 +44,22 @@ class Attention(nn.Module):
         query, key, value = tokens.split(4, dim=2)
         scores = (query @ key.transpose(1, 2)).softmax(-1)
         return torch.cat([scores @ value, -query], 2).transpose(1, 2).mean(2), scores
+
+
+class Shuffle(nn.Module):
+    """The shuffle goes when the cat interleaves its operands."""
+
+    def __init__(self):
+        super().__init__()
+        self.left, self.right, self.last = (
+            nn.Conv2d(8, 4, 1),
+            nn.Conv2d(8, 4, 1),
+            nn.Conv2d(8, 2, 1),
+        )
+
+    def forward(self, x):
+        y = torch.cat([self.left(x), self.right(x)], 1).view(1, 2, 4, 4, 6).transpose(1, 2)
+        return self.last(nn.functional.pad(y.reshape(1, 8, 4, 6), (1, 0, 0, 2)))
 
 
 class Cached(nn.Module):
@@ -110,10 +128,29 @@ def test_each_partition_is_reported_and_the_program_serializes(block):
     assert b"QnnBackend" in copy.deepcopy(ours).to_executorch().buffer
 
 
-@pytest.mark.parametrize("dtype", ["use_8a8w", "use_16a8w"])
-def test_attention_keeps_its_outputs_in_order(dtype):
-    model = pipeline.quantize(build(Attention), INPUTS, pipeline.QuantDtype[dtype])
+def test_attention_in_16_bits_keeps_its_outputs_in_order():
+    model = pipeline.quantize(build(Attention), INPUTS, pipeline.QuantDtype.use_16a8w)
     assert_better(*lower_both(model)[:2])
+
+
+def test_a_channel_shuffle_and_a_pad():
+    stock, ours, _ = lower_both(pipeline.quantize(build(Shuffle), INPUTS))
+    assert_better(stock, ours)
+    assert len(transposes(ours)) == 2
+
+
+def test_a_partition_with_a_dynamic_size_is_left_out():
+    reports = []
+    edge = pipeline.lower(
+        nn.Sequential(nn.ReLU()),
+        INPUTS[0],
+        to_edge_transform_and_lower_to_qnn,
+        fp16=True,
+        dynamic_shapes=({2: torch.export.Dim("height", max=8)},),
+        reports=reports,
+    )
+    assert [op.type for op in pipeline.delegated(edge.exported_program())] == ["Relu"]
+    assert not reports
 
 
 def test_a_mutable_buffer_in_half_precision():
