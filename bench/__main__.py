@@ -44,6 +44,7 @@ PARTS = {
     "qnn": Part("Qualcomm int8", "bench.lowering.qnn"),
     "arm": Part("Arm's propagation", "bench.lowering.arm"),
     "methods": Part("Methods", "bench.optimizer.methods", ("models", "program", "cache")),
+    "onnx": Part("ONNX", "bench.onnx --precisions float uint8"),
     "latency": Part("Latency", "bench.latency"),
     "scale": Part("Scale", "bench.optimizer.scale", ("program", "sizes")),
 }

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import json
 import logging
 import statistics
 import sys
@@ -15,6 +16,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -34,7 +36,7 @@ _TARGET_OVERHEAD = 0.8
 @dataclass
 class _Summary:
     sums: Counter[tuple[str, str]] = field(default_factory=Counter)
-    latencies: list[float] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
 
@@ -76,11 +78,14 @@ def _measure(name: str, model: onnx.ModelProto, options: argparse.Namespace, to:
     peers = {} if options.no_peers else _by_peers(model, feeds[0])
     transposes = original["written"]["permute"], ours["written"]["permute"]
     cells = list(transposes)
+    row: dict[str, Any] = {"model": name, "transposes": transposes}
     if all(node.op_type != "QuantizeLinear" for node in model.graph.node):
         to.sums.update({("float", "input"): transposes[0], ("float", "Tautomer"): transposes[1]})
     for stage in _STAGES:
         others = {"input": original, **peers}
-        left = {who: totals(original[stage], each[stage])[1] for who, each in others.items()}
+        left = row[stage] = {
+            who: totals(original[stage], each[stage])[1] for who, each in others.items()
+        }
         left["best"] = min(left.values())
         left["Tautomer"] = totals(original[stage], ours[stage])[1]
         to.sums.update({(stage, who): count for who, count in left.items()})
@@ -90,7 +95,7 @@ def _measure(name: str, model: onnx.ModelProto, options: argparse.Namespace, to:
 
     before, after = latency.time_interleaved([model, result], feeds[0])
     ratio = after / before
-    to.latencies.append(ratio.median)
+    to.rows.append(row | {"seconds": before.median, "latency": ratio.median})
     if ratio.differs_from_one and ratio.median > 1:
         to.faults.append(f"{name}: slower")
     spread = "{:.2f} to {:.2f}".format(*ratio.quartiles)
@@ -105,20 +110,25 @@ def _zoo(options: argparse.Namespace) -> Iterator[tuple[str, onnx.ModelProto]]:
             yield f"{name}, {exporter}, {precision}", models.quantize(name, model, precision)
 
 
-def _print_summary(summary: _Summary) -> None:
-    sums = summary.sums
+def _conclude(summary: _Summary) -> bool:
+    """Prints the totals and the faults, and returns whether all is well."""
+    sums, faults = summary.sums, summary.faults
     if before := sums["float", "input"]:
         after = sums["float", "Tautomer"]
-        print(f"Transpose bytes in float models: {before:,} to {after:,}", end=" ")
-        print(f"({after / before:.3f}; target {_TARGET_TRANSPOSES})")
+        print(f"Transpose bytes in float models: {before:,} to {after:,} ({after / before:.3f})")
+        if after > _TARGET_TRANSPOSES * before:
+            faults.append(f"Transpose bytes miss the target of {_TARGET_TRANSPOSES}")
     for stage in _STAGES:
         counts = ", ".join(f"{who} {count:,}" for (at, who), count in sums.items() if at == stage)
         ratio = sums[stage, "Tautomer"] / max(sums[stage, "best"], 1)
-        print(f"Overhead bytes as {stage}: {counts} ({ratio:.3f}; target {_TARGET_OVERHEAD})")
-    if ratios := summary.latencies:
+        print(f"Overhead bytes as {stage}: {counts} ({ratio:.3f} of the best)")
+        if stage == "written" and ratio > _TARGET_OVERHEAD:
+            faults.append(f"Overhead bytes as written miss the target of {_TARGET_OVERHEAD}")
+    if ratios := [row["latency"] for row in summary.rows]:
         print(f"Latency ratio: geometric mean {statistics.geometric_mean(ratios):.3f}", end=", ")
         print(f"from {min(ratios):.2f} to {max(ratios):.2f}")
-    print(*summary.faults, sep="\n")
+    print(*faults, sep="\n")
+    return not faults
 
 
 def main() -> int:
@@ -137,6 +147,7 @@ def main() -> int:
         "--also", nargs="*", default=["xnnpack", "qnn"], help="profiles that are only checked"
     )
     parser.add_argument("--no-peers", action="store_true", help="compare with the input alone")
+    parser.add_argument("--json", type=Path, help="also write the rows to this file")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
@@ -153,8 +164,9 @@ def main() -> int:
         except Exception as error:
             summary.faults.append(f"{name}: FAILED: {' '.join(str(error).split())[:300]}")
     print()
-    _print_summary(summary)
-    return 1 if summary.faults else 0
+    if options.json:
+        options.json.write_text(json.dumps(summary.rows))
+    return 0 if _conclude(summary) else 1
 
 
 if __name__ == "__main__":
