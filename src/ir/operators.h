@@ -52,20 +52,18 @@ enum Trait : uint16_t {
   kRanks = 1 << 2,
   // Limits its operand to a range.
   kClamps = 1 << 3,
-  // Made of correctly rounded operations, so that every kernel gives the interpreter's bits.
-  kExactlyRounded = 1 << 4,
   // The result is bool.
-  kPredicate = 1 << 5,
+  kPredicate = 1 << 4,
   // Only moves or converts data: its bytes count as overhead.
-  kOverhead = 1 << 6,
+  kOverhead = 1 << 5,
   // Before the back end, its channels must be on axis 1.
-  kChannelsFirst = 1 << 7,
+  kChannelsFirst = 1 << 6,
   // Back ends fuse it with its reader, which therefore stays as it is.
-  kBindsReader = 1 << 8,
+  kBindsReader = 1 << 7,
   // Works on each channel alone, and keeps the channels.
-  kPerChannel = 1 << 9,
+  kPerChannel = 1 << 8,
   // A result element is a weighted mean of operand elements.
-  kAverages = 1 << 10,
+  kAverages = 1 << 9,
 };
 
 struct OperatorInfo {
