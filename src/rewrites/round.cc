@@ -72,7 +72,7 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   round.eclasses = static_cast<int64_t>(rewriter.egraph().class_count());
   round.equalities = rewriter.EqualitiesByRule();
 
-  const absl::Status status = SelectAndLower(rewriter, lifted, options, round);
+  absl::Status status = SelectAndLower(rewriter, lifted, options, round);
   if (absl::IsDeadlineExceeded(status)) {
     round.stop_reason = egraph::StopReason::kTimeLimit;
   } else if (absl::IsOutOfRange(status)) {

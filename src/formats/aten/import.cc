@@ -138,7 +138,7 @@ class Importer {
     if (!frozen && !node.opaque && node.effects != Effects::kOrdered && IsLaidOutPlainly(node)) {
       if (const auto chains = ChainsOf(node, source_)) return AddChains(index, *chains);
       if (std::optional<Reading> reading = Read(node, original)) {
-        const absl::Status check = CheckCall(reading->call);
+        absl::Status check = CheckCall(reading->call);
         if (!check.ok() && !absl::IsUnimplemented(check)) return check;
         if (check.ok() && source_.Spell(reading->call, original.target)) {
           original.copyable = !functional && reading->operands.size() == OperandsOf(node).size();

@@ -156,8 +156,9 @@ class CallReader {
   bool ReadAttribute(absl::string_view key, const Argument& argument) {
     std::optional<Attribute> value = ToAttribute(argument);
     if (!value && spelling_.Has(Spelling::kByShapes)) value = "symbolic";
-    if (value) reading_.call.attributes.Set(key, *std::move(value));
-    return value.has_value();
+    if (!value) return false;
+    reading_.call.attributes.Set(key, *std::move(value));
+    return true;
   }
 
   const Spelling& spelling_;

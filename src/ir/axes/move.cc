@@ -13,8 +13,8 @@ Move::Move(absl::Span<const Dim> shape, absl::Span<const int64_t> order) {
   };
   absl::InlinedVector<Stretch, 8> stretches;
   const auto follows = [&](int64_t previous, int64_t axis) {
-    while (++previous < axis && shape[previous] == 1) {
-    }
+    ++previous;
+    while (previous < axis && shape[previous] == 1) ++previous;
     return previous == axis;
   };
   for (int64_t axis : order) {

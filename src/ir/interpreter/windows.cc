@@ -69,7 +69,7 @@ absl::StatusOr<Tensor> MapWindows(const Call& call, const Tensor& operand, const
 
 // As [output channels, kernel..., input channels of one group].
 Tensor ConvolutionWeight(const Call& call, const Tensor& weight, int64_t groups) {
-  const Tensor last = AsChannelsLast(call, weight);
+  Tensor last = AsChannelsLast(call, weight);
   if (!call.attributes.GetBool("transposed")) return last;
   const int64_t inputs = last.type().shape.front().factor();
   const int64_t outputs = last.type().shape.back().factor();

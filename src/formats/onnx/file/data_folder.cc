@@ -65,7 +65,7 @@ DataFolder::DataFolder(const std::string& model_path) {
 }
 
 absl::StatusOr<fs::path> DataFolder::Resolve(const std::string& location) const {
-  const absl::Status outside =
+  absl::Status outside =
       Invalid("its external data `", location, "` lies outside the model's folder");
   const fs::path relative = fs::path(location).lexically_normal();
   if (location.empty() || location.find('\0') != std::string::npos) {
@@ -73,7 +73,7 @@ absl::StatusOr<fs::path> DataFolder::Resolve(const std::string& location) const 
   }
   if (relative.is_absolute() || *relative.begin() == "..") return outside;
   std::error_code error;
-  const fs::path target = fs::canonical(model_path_.parent_path() / location, error);
+  fs::path target = fs::canonical(model_path_.parent_path() / location, error);
   if (error) return Unreadable(location, error);
   // Download caches link both the model and its data into another folder.
   if (IsWithin(target, fs::canonical(model_path_.parent_path(), error)) ||
