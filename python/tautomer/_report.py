@@ -92,6 +92,8 @@ class Report:
     """Largest first."""
     remaining: Sequence[RemainingNode]
     """Largest first."""
+    sources: Mapping[str, str]
+    """For each rewritten node with another name: the node of the input that it descends from."""
     explanation: str = dataclasses.field(repr=False)
     """`removed` and `remaining` for people to read, as `optimize-egraph --explain` prints them."""
 
@@ -162,6 +164,7 @@ def combine(first: Report, second: Report) -> Report:
         lossy=(*first.lossy, *second.lossy),
         removed=_largest_first(*first.removed, *second.removed),
         remaining=_largest_first(*first.remaining, *second.remaining),
+        sources={**second.sources, **first.sources},
         explanation=f"{first.explanation}\n{second.explanation}",
     )
 

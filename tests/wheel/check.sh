@@ -15,7 +15,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK=1
 # Equal relative paths and flags let both builds and the `release` preset share their objects.
 # The caller's CMAKE_ARGS can match another preset instead.
 CMAKE_ARGS="-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DTAUTOMER_WARNINGS_AS_ERRORS=ON ${CMAKE_ARGS:-}"
-export CMAKE_ARGS
+export CMAKE_ARGS CXX=${CXX:-c++}
 export SKBUILD_BUILD_DIR=build/wheel
 
 run_installed() {

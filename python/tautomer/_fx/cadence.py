@@ -17,6 +17,10 @@ _TYPES = re.compile(r"(_dilated|_depthwise)?_asym\w+(?=\.)")
 _CONVERSION = re.compile(r"(cadence\.(?:de)?quantize_per_tensor)\.default")
 _LAYER_NORM = "cadence.quantized_layer_norm.per_tensor"
 _OWN = ("cadence.quantize_per_tensor", "cadence.dequantize_per_tensor", "cadence.requantize")
+# Its fused kernels come before the passes, so those prove nothing. None of these outlives them.
+_BEFORE_PASSES = re.compile(
+    r"(quantized_decomposed\.(de)?quantize_per_tensor|aten\.convolution)\.default"
+)
 # The passes replace these, and the result has no kernel for them.
 _REPLACED = (
     "aten.mm",
@@ -26,13 +30,12 @@ _REPLACED = (
 )
 
 
-def has_run(names: Collection[str]) -> bool:
-    """Whether an edge graph that calls `names` has been through Cadence's passes."""
-    # Its fused kernels come before the passes, which then replace PyTorch's conversions.
-    generic = re.compile(r"quantized_decomposed\.(de)?quantize_per_tensor\.default")
-    return any(name.startswith("cadence.") for name in names) and not any(
-        map(generic.fullmatch, names)
-    )
+def has_run(names: Collection[str], backend: str) -> bool:
+    """Whether an edge graph that calls `names` is to be taken as past Cadence's passes."""
+    if any(map(_BEFORE_PASSES.fullmatch, names)):
+        return False
+    # A float graph may come through the passes without one operator of Cadence's.
+    return backend == "cadence" or any(name.startswith("cadence.") for name in names)
 
 
 class CadenceDialect(EdgeDialect):

@@ -42,7 +42,7 @@ class Optimized:
     """The data of new placeholders or attributes, by name."""
 
 
-def dialect_of(module: fx.GraphModule, verifier: Any = None) -> Dialect:
+def dialect_of(module: fx.GraphModule, backend: str, verifier: Any = None) -> Dialect:
     """Works out the dialect from the program's verifier, or else from the operators."""
     graphs = [each.graph for each in module.modules() if isinstance(each, fx.GraphModule)]
     calls = (node for graph in graphs for node in graph.nodes if node.op == "call_function")
@@ -53,7 +53,7 @@ def dialect_of(module: fx.GraphModule, verifier: Any = None) -> Dialect:
     dim_order = getattr(verifier(), "use_dim_order", None) if name == "EDGE" else None
     edge = EdgeDialect(all(map(uses_dim_order, graphs)) if dim_order is None else dim_order)
     names = set(map(edge.name, targets))
-    return cadence.CadenceDialect(names) if cadence.has_run(names) else edge
+    return cadence.CadenceDialect(names) if cadence.has_run(names, backend) else edge
 
 
 def to_graph(read: Reader) -> _core.Graph:
@@ -125,7 +125,7 @@ def optimize_module(
     inputs: Inputs | None = None,
 ) -> Optimized:
     """Optimizes `module`, which is not modified."""
-    dialect, inputs = dialect or dialect_of(module), inputs or Inputs()
+    dialect, inputs = dialect or dialect_of(module, optimizer.backend), inputs or Inputs()
     read, graph = _read(module, dialect, inputs)
     graph, report = optimizer(graph)
     changed = _report.changed(report)

@@ -112,7 +112,7 @@ def _assemble(program: ExportedProgram, optimized: Optimized) -> ExportedProgram
 
 def _optimize(program: ExportedProgram, optimizer: Optimizer, shares_buffers: bool) -> Optimized:
     module = program.graph_module
-    dialect = dialect_of(module, program.verifier)
+    dialect = dialect_of(module, optimizer.backend, program.verifier)
     return optimize_module(module, optimizer, dialect, inputs_of(program, shares_buffers))
 
 

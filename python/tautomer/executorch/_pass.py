@@ -32,6 +32,7 @@ def _unchanged(report: Report) -> Report:
         lossy=(),
         removed=(),
         remaining=(),
+        sources={},
         explanation="",
     )
 

@@ -50,16 +50,17 @@ def test_less_is_moved_and_the_outputs_are_identical(lowered):
     assert_same_outputs(cadence.runner(stock), cadence.runner(ours), INPUTS)
 
 
+def kernels_of(edge):
+    return {
+        str(node.target.to_out_variant()).removeprefix("aten.").replace("cadence.", "cadence::")
+        for node in edge.exported_program().graph.nodes
+        if hasattr(node.target, "to_out_variant")
+    }
+
+
 def test_every_new_operator_has_a_kernel(lowered):
     _, stock, ours = lowered
-    before, after = (
-        {
-            str(node.target.to_out_variant()).removeprefix("aten.").replace("cadence.", "cadence::")
-            for node in each.exported_program().graph.nodes
-            if hasattr(node.target, "to_out_variant")
-        }
-        for each in (stock, ours)
-    )
+    before, after = kernels_of(stock), kernels_of(ours)
     listed = yaml.safe_load(cadence.KERNEL_LIST.read_text())
     kernels = {row.get("op", row.get("func")).partition("(")[0] for row in listed}
     assert "cadence::requantize.per_tensor_out" in after - before
@@ -70,3 +71,57 @@ def test_the_result_is_serialized_with_cadences_memory_planner(lowered):
     mode, _, ours = lowered
     assert all("spec" in node.meta for node in ours.exported_program().graph.nodes if node.users)
     assert cadence.to_pte(ours, mode)[4:6] == b"ET"
+
+
+def check(model, quantizer):
+    """Returns the permute bytes of the stock lowering and of ours, whose outputs are identical."""
+    edge = cadence.to_edge(model, INPUTS[0], quantizer)
+    stock = cadence.apply_exir_ops_passes(cadence.CompileMode.DEFAULT, edge)
+    ours = stock.transform([EGraphPass("cadence")])
+    assert_same_outputs(cadence.runner(stock), cadence.runner(ours), INPUTS)
+    return [overhead.count(each.exported_program())["permute"] for each in (stock, ours)]
+
+
+def test_layouts_pass_through_the_quantized_layer_norm_and_add():
+    class Normalized(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm = nn.LayerNorm(8)
+
+        def forward(self, x):
+            y = x.view(4, 8, 8).transpose(0, 1)
+            return (self.norm(y) + y).transpose(0, 1)
+
+    # Only after `bench.lowering.cadence` can Cadence's modules be imported on every Python.
+    from executorch.backends.cadence.aot.quantizer import patterns, quantizer
+
+    parts = [
+        quantizer.CadenceAtenQuantizer(pattern, quantizer.qconfig_A8W8)
+        for pattern in (patterns.LayerNormPattern(), patterns.AddPattern())
+    ]
+    before, after = check(Normalized(), quantizer.CadenceQuantizer(parts))
+    assert before > 0 == after
+
+
+def test_a_quantized_matmul_is_never_left_to_broadcast():
+    class Shared(nn.Module):
+        def forward(self, x):
+            y = x.view(4, 8, 8).transpose(1, 2).sigmoid().transpose(1, 2)
+            return torch.bmm(y, y[:1].expand(4, 8, 8))
+
+    before, after = check(Shared(), None)
+    assert after <= before
+
+
+def test_a_float_graph_gets_no_operator_that_the_passes_have_removed():
+    class Floats(nn.Module):
+        def forward(self, x):
+            y = x.view(4, 8, 8).permute(2, 0, 1)
+            return (y.softmax(0).sigmoid() * y).permute(1, 2, 0).unsqueeze(0)
+
+    edge = cadence.compiler.export_to_edge(Floats(), INPUTS[0])
+    stock = cadence.apply_exir_ops_passes(cadence.CompileMode.DEFAULT, edge)
+    ours = stock.transform([EGraphPass("cadence")])
+    assert overhead.count(ours.exported_program())["permute"] == 0
+    assert kernels_of(ours) <= kernels_of(stock)
+    assert_same_outputs(cadence.runner(stock), cadence.runner(ours), INPUTS, tolerance=1e-6)

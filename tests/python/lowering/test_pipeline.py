@@ -11,6 +11,7 @@ from executorch import exir
 from executorch.exir.backend.partitioner import DelegationSpec, Partitioner, PartitionResult
 from executorch.exir.pass_manager import ExportedProgramPassManager, PassManager
 from executorch.exir.passes import MemoryPlanningPass
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.runtime import Runtime
 from torch import nn
 from torch.export import Dim, export
@@ -169,6 +170,33 @@ def test_a_buffer_that_another_method_writes_is_not_folded():
 
     alone = to_edge_transform_and_lower(methods["read"])
     assert not alone.exported_program().graph_signature.buffers
+
+
+def test_a_cache_and_a_branch_reach_the_runtime():
+    class Stepper(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body = Detour().requires_grad_(False)
+            self.cache = nn.Buffer(torch.zeros(3, 6, 8))
+
+        def forward(self, x, position):
+            self.cache.index_copy_(0, position, self.body(x)[:1])
+            return torch.cond(
+                x.sum() > 0,
+                lambda y: y.transpose(0, 2).sigmoid().transpose(0, 2).contiguous(),
+                torch.neg,
+                (self.cache + 1,),
+            )
+
+    model = Stepper()
+    steps = [(torch.rand(4, 6, 8) * sign, torch.tensor([i])) for i, sign in enumerate((1, -1, 1))]
+    lowered = to_edge_transform_and_lower(export(copy.deepcopy(model), steps[0]))
+    assert permute_bytes(lowered) == 0
+    config = exir.ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["cache"])])
+    buffer = lowered.to_executorch(config).buffer
+    program = Runtime.get().load_program(buffer)
+    method = program.load_method("forward")
+    assert_same_outputs(model, lambda *inputs: method.execute(inputs), steps, tolerance=1e-6)
 
 
 def test_an_unknown_partitioner_sees_the_stock_graph(model, program):

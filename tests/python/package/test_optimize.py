@@ -303,6 +303,21 @@ def test_a_second_run_gains_nothing_and_still_gives_a_new_graph():
     assert str(second.program) == str(first.program)
 
 
+def test_the_report_explains_what_went_and_what_stayed():
+    program = export(Lambda(lambda _, x: detour(x).transpose(0, 1).contiguous()), sample())
+    result = tautomer.optimize(program)
+    report = result.report
+
+    gone = {node.name: node for node in report.removed}
+    assert gone["permute"].bytes == 4 * 6 * 8 * 4
+    assert set() < set(gone["permute"].rules) <= report.rules.keys()
+    (left,) = (node for node in report.remaining if node.op == "permute")
+    assert left.name in {node.name for node in result.program.graph.nodes}
+    assert left.cause in ("graph_input", "graph_output")
+    assert left.reason in report.explanation
+    assert set(report.sources.values()) <= {node.name for node in program.graph.nodes}
+
+
 def test_threads_give_the_same_result():
     programs = [export(Scaled(), sample()) for _ in range(3)]
     costs = []
