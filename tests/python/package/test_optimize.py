@@ -304,13 +304,15 @@ def test_a_second_run_gains_nothing_and_still_gives_a_new_graph():
 
 
 def test_the_report_explains_what_went_and_what_stayed():
-    program = export(Lambda(lambda _, x: detour(x).transpose(0, 1).contiguous()), sample())
+    model = Lambda(lambda _, x: detour(x).transpose(0, 1).contiguous())
+    program = to_edge(export(model, sample())).exported_program()
     result = tautomer.optimize(program)
     report = result.report
 
-    gone = {node.name: node for node in report.removed}
-    assert gone["permute"].bytes == 4 * 6 * 8 * 4
-    assert set() < set(gone["permute"].rules) <= report.rules.keys()
+    gone = next(node for node in report.removed if node.op == "permute")
+    assert gone.name in {node.name for node in calls(program, "permute")}
+    assert gone.bytes == 4 * 6 * 8 * 4
+    assert set() < set(gone.rules) <= report.rules.keys()
     (left,) = (node for node in report.remaining if node.op == "permute")
     assert left.name in {node.name for node in result.program.graph.nodes}
     assert left.cause in ("graph_input", "graph_output")
