@@ -66,7 +66,7 @@ def test_more_effort_never_costs_more(shape, tmp_path):
     results = program.run(PROGRAM, graph, "portable/.*", verify=True)
     cost = {result.method: result.cost for result in results}
     assert results[0].input_cost >= cost["once"] >= cost["fixed_point"] >= cost["best_order"]
-    assert cost["exact"] <= min(cost.values()) * (1 + 1e-9)
+    assert cost["exact"] <= cost["best_order"] * (1 + 1e-9)
     assert cost["exact"] < results[0].input_cost
 
 

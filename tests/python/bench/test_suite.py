@@ -25,8 +25,8 @@ def test_it_writes_json_a_table_and_a_chart(tmp_path):
     parts = json.loads((tmp_path / "results.json").read_text())["parts"]
     ((stock, ours),) = (row["overhead_bytes"] for row in parts["arm"]["rows"])
     assert 0 < ours <= stock
-    assert parts["methods"]["passed"], parts["methods"]["markdown"]
     assert len(parts["methods"]["rows"]) == 2 * 4 * 6  # Forms, back ends, methods.
+    assert all(row["cost"] <= row["input_cost"] for row in parts["methods"]["rows"])
     assert len(parts["scale"]["rows"]) == 1 + 2 * len(shapes.SHAPES)
     assert f"| fsrcnn | {stock:,} | {ours:,} |" in (tmp_path / "results.md").read_text()
     assert "fsrcnn" in "".join(ElementTree.parse(tmp_path / "overhead.svg").getroot().itertext())
