@@ -113,7 +113,7 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
   ASSIGN_OR_RETURN(options.profile, Profile::Load(flags.backend));
   RETURN_IF_ERROR(CheckDestinations(flags));
   progress.SetStep("reading");
-  ASSIGN_OR_RETURN(Graph graph, ReadGraph(flags.input));
+  ASSIGN_OR_RETURN(Graph graph, ReadGraph(flags.input, {options.profile.axis_signatures()}));
   if (NamesFile(flags.output)) RETURN_IF_ERROR(CheckConversion(flags.input, flags.output));
   if (flags.convert_only) return CommandResult{.graph = std::move(graph)};
 

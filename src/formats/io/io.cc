@@ -17,9 +17,13 @@ namespace {
 
 using internal::Invalid;
 
-absl::StatusOr<Graph> ReadTg(const std::string& path) {
+absl::StatusOr<Graph> ReadTg(const std::string& path, const ReadOptions& /*options*/) {
   ASSIGN_OR_RETURN(const std::string bytes, internal::ReadWholeFile(path, internal::kMaxTgBytes));
   return ParseGraph(bytes, path);
+}
+
+absl::StatusOr<Graph> ReadOnnx(const std::string& path, const ReadOptions& /*options*/) {
+  return internal::onnx::Read(path);
 }
 
 absl::Status WriteTg(const Graph& graph, const std::string& path) {
@@ -29,14 +33,14 @@ absl::Status WriteTg(const Graph& graph, const std::string& path) {
 
 struct FileFormat {
   absl::string_view extension;
-  absl::StatusOr<Graph> (*read)(const std::string& path);
+  absl::StatusOr<Graph> (*read)(const std::string& path, const ReadOptions& options);
   // Goes through WriteFile or ReplaceFile.
   absl::Status (*write)(const Graph& graph, const std::string& path);
 };
 
 constexpr FileFormat kFileFormats[] = {
     {".pt2", internal::pt2::Read, internal::pt2::Write},
-    {".onnx", internal::onnx::Read, internal::onnx::Write},
+    {".onnx", ReadOnnx, internal::onnx::Write},
     {".tg", ReadTg, WriteTg},
 };
 
@@ -55,7 +59,7 @@ absl::Status NamingFile(const std::string& path, const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<Graph> ReadGraph(const std::string& path) {
+absl::StatusOr<Graph> ReadGraph(const std::string& path, const ReadOptions& options) {
   const absl::StatusOr<const FileFormat*> format = FormatOf(path);
   // A pipe can be read only once, so it is not looked at first.
   if (std::error_code ignored; !std::filesystem::is_fifo(path, ignored)) {
@@ -65,7 +69,7 @@ absl::StatusOr<Graph> ReadGraph(const std::string& path) {
     if (foreign) return Invalid(path, ": ", *foreign);
   }
   RETURN_IF_ERROR(format.status());
-  absl::StatusOr<Graph> graph = (*format)->read(path);
+  absl::StatusOr<Graph> graph = (*format)->read(path, options);
   RETURN_IF_ERROR(NamingFile(path, graph.status()));
   return graph;
 }

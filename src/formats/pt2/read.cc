@@ -2,8 +2,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/strip.h"
 #include "formats/aten/aten.h"
 #include "formats/aten/behavior.h"
+#include "formats/aten/spelling.h"
 #include "formats/pt2/package.h"
 #include "formats/pt2/payload.h"
 #include "formats/pt2/pt2.h"
@@ -170,11 +172,26 @@ class ProgramReader {
   std::string place_;
 };
 
+// An operator that has an axis signature is a function of its operands alone.
+void ApplySignature(const ReadOptions& options, aten::Node& node) {
+  if (node.effects != aten::Effects::kFromTarget || aten::FindSpelling(node.target) != nullptr)
+    return;
+  const auto& signatures = options.axis_signatures;
+  auto found = signatures.find(node.target);
+  if (found == signatures.end()) {
+    found = signatures.find(std::string(absl::StripSuffix(node.target, ".default")));
+  }
+  if (found == signatures.end()) return;
+  node.effects = aten::Effects::kNone;
+  node.attributes.Set("axis_signature", found->second);
+}
+
 }  // namespace
 
-absl::StatusOr<Graph> Read(const std::string& path) {
+absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(std::shared_ptr<Package> package, OpenPackage(path));
   ASSIGN_OR_RETURN(aten::Program program, ProgramReader(*package).Read());
+  for (aten::Node& node : program.nodes) ApplySignature(options, node);
   return aten::Import(std::move(program), {.context = std::move(package)});
 }
 

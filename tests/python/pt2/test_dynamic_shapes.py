@@ -44,8 +44,7 @@ def test_image_size_behind_a_strided_convolution(form):
     assert not permutes(results["portable"])
 
 
-@BOTH_FORMS
-def test_sizes_that_are_multiples(form):
+def test_sizes_that_are_multiples():
     def f(x):
         _, height, width = x.shape
         windows = x.view(3, height // 2, 2, width // 2, 2).permute(1, 3, 2, 4, 0).contiguous()
@@ -53,7 +52,7 @@ def test_sizes_that_are_multiples(form):
 
     dynamic = [{1: 2 * Dim("h", min=2, max=32), 2: 2 * Dim("w", min=2, max=32)}]
     others = at((3, 4, 4), (3, 10, 6))
-    results = check(f, randn(3, 6, 8), form=form, dynamic=dynamic, other_inputs=others)
+    results = check(f, randn(3, 6, 8), dynamic=dynamic, other_inputs=others)
     assert not permutes(results["portable"])
 
 

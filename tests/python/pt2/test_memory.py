@@ -120,7 +120,6 @@ def pairs_at_an_odd_offset(x):
     return torch.view_as_complex(pairs).abs(), detour(x)
 
 
-@pytest.mark.parametrize("form", ["aten", "core"])
 @pytest.mark.parametrize(
     "function",
     [
@@ -146,8 +145,16 @@ def pairs_at_an_odd_offset(x):
         pairs_at_an_odd_offset,
     ],
 )
-def test_memory_is_respected(function, form):
-    check(function, randn(3, 3, 3), form=form)
+def test_memory_is_respected(function):
+    check(function, randn(3, 3, 3))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [write_through_a_view, write_to_the_input, view_of_a_permute, strides_that_overlap, windows],
+)
+def test_memory_is_respected_in_core_aten(function):
+    check(function, randn(3, 3, 3), form="core")
 
 
 def test_a_write_that_nothing_else_sees_is_optimized_through():

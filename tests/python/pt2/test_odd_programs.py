@@ -3,7 +3,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from pt2_support import Function, check, check_program, dq, permutes, q, randn
+from pt2_support import Function, calls, check, check_program, dq, permutes, q, randn
+
+from bench.pt2 import forms
 
 BOTH_FORMS = pytest.mark.parametrize("form", ["aten", "core"])
 
@@ -159,6 +161,28 @@ def test_sizes_that_depend_on_data(form):
         return chosen.permute(2, 0, 1).cos().sum(1), x.new_ones(count).sum(), again.shape[0]
 
     check(f, randn(4, 3, 3), form=form)
+
+
+@torch.library.custom_op("tautomer_test::swish", mutates_args=[])
+def swish(x: torch.Tensor, slope: float) -> torch.Tensor:
+    return x * torch.sigmoid(slope * x)
+
+
+@swish.register_fake
+def _(x, slope):
+    return torch.empty_like(x)
+
+
+@BOTH_FORMS
+def test_layouts_pass_through_a_custom_operator_once_it_is_declared(form, tmp_path):
+    profile = tmp_path / "mine.toml"
+    profile.write_text(
+        'version = 1\n[[kernel]]\nops = ["*"]\n[signatures]\n"tautomer_test.swish" = "()->()"\n'
+    )
+    program = forms.export(Function(turned(lambda x: swish(x, 1.5))), [randn(2, 3, 4)], form)
+    results = check_program(program, backends=["portable", str(profile)])
+    assert len(calls(results["portable"])) == 3
+    assert len(calls(results[str(profile)])) == 1
 
 
 class Structured(torch.nn.Module):

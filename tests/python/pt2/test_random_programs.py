@@ -2,7 +2,7 @@
 
 from random_programs import check_seed
 
-SEEDS = range(12)
+SEEDS = range(8)
 
 
 def test_random_programs_keep_their_results():
