@@ -14,8 +14,6 @@
 #include "tautomer/text.h"
 #include "tautomer/verify.h"
 
-extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
-
 namespace tautomer::fuzz {
 namespace {
 

@@ -10,6 +10,8 @@
 #include "tautomer/graph.h"
 #include "tautomer/profile.h"
 
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
+
 namespace tautomer::fuzz {
 
 inline absl::string_view AsText(const uint8_t* data, size_t size) {

@@ -68,6 +68,9 @@ def main() -> None:
     for reader in ("text", "pt2", "onnx"):
         (folder / reader).mkdir(exist_ok=True)
     shutil.copy(ROOT / "examples/channels_last.tg", folder / "text")
+    for family in (ROOT / "tests/rewrites/cases").glob("*.tg"):
+        for index, case in enumerate(family.read_text().split("\n## ")):
+            (folder / "text" / f"{family.stem}.{index}.tg").write_text(f"# {case}")
     for index, function in enumerate(FUNCTIONS):
         shapes = [{0: torch.export.Dim.AUTO}] if index % 2 else None
         inputs = (torch.randn(2, 4, 4, 4),)
