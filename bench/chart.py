@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # The text stays text, and the file is the same for the same figures.
-_STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "tautomer"}
+_STYLE: Any = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "tautomer"}
 
 Rows = Sequence[Mapping[str, Any]]
 """What `bench.lowering.harness.run` records."""

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
@@ -66,7 +67,7 @@ def run(
         case["graph"] = graph.stem
         case["backend"], case["method"] = case["name"].split("/")
         case["seconds"] = case["cpu_time"] * _SECONDS[case["time_unit"]]
-        kinds = {"str": str, "int": int, "float": float, "bool": bool}
+        kinds: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": bool}
         fields = Result.__annotations__.items()
         results.append(Result(**{name: kinds[kind](case[name]) for name, kind in fields}))
     return results

@@ -48,10 +48,10 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = _parse_arguments()
-    failures = []
+    failures: list[program.Failure] = []
 
     def measure(shape: Callable[[shapes.Text, int], None], *sizes: int) -> list[program.Result]:
-        results = []
+        results: list[program.Result] = []
         try:
             for size in sizes:
                 with tempfile.TemporaryDirectory() as folder:

@@ -78,7 +78,7 @@ def _transformer(g: Text, more: Callable[[int], bool], cached: bool) -> None:
     keys = _CACHED + _TOKENS if cached else _TOKENS
     x, mask = g.input([1, _TOKENS, _WIDTH]), g.input([1, 1, _TOKENS, keys])
     cos, sin = (g.input([1, 1, _TOKENS, _HEAD]) for _ in range(2))
-    caches = []
+    caches: list[str] = []
     layers = 0
     while more(layers):
         layers += 1
@@ -152,7 +152,7 @@ def chain(g: Text, nodes: int) -> None:
 def branches(g: Text, nodes: int) -> None:
     """Wide: parallel branches from one value, which meet in a tree of sums."""
     x = g("permute", g.input(_IMAGE), dims=_CHANNELS_LAST)
-    ends = []
+    ends: list[str] = []
     while g.nodes + len(ends) < nodes:
         branch = g("sigmoid", g("mul", x, g.weight(_CHANNELS)))
         ends.append(_normed_image(g, _conv(g, g("permute", branch, dims=_CHANNELS_FIRST))))

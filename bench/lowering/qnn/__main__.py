@@ -40,7 +40,7 @@ def measure(name: str) -> harness.Measurement:
     model = pipeline.quantize(zoo.build(name), inputs[:1])
     stock_time, our_time = harness.Stopwatch(), harness.Stopwatch()
     preprocess = QnnBackend.preprocess_multimethod
-    our_binaries = {}
+    our_binaries: dict[bytes, bytes] = {}
 
     def preprocess_twice(partitions: Any, specs: Any) -> Any:
         with (
