@@ -81,7 +81,7 @@ lint: check-configure ## Run clang-format, ruff, mypy and clang-tidy
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	run-clang-tidy-19 -p $(CHECK) -j $(JOBS) -quiet -source-filter '.*/Unity/.*'
+	run-clang-tidy-19 -p $(CHECK) -j $(JOBS) -quiet -source-filter '(?!.*/nanobind-static).*/Unity/.*'
 
 format: $(VENV)/requirements.txt ## Format all code
 	@$(INSTALL_PACKAGES) lint
