@@ -63,6 +63,17 @@ absl::StatusOr<Shape> RepeatShape(const Call& call) {
   return shape;
 }
 
+// A symbolic extent does not bound a position, but no tensor that has it may be too large.
+absl::Status CheckReach(const Call& call, int axis, int64_t position) {
+  Shape shape = call.operands[0].shape;
+  shape[axis] = 1;
+  if (position <= kMaxElements / std::max<int64_t>(Product(shape).factor(), 1)) {
+    return absl::OkStatus();
+  }
+  return absl::UnimplementedError(
+      absl::StrCat(call.op, " at ", position, " needs more than ", kMaxElements, " elements"));
+}
+
 }  // namespace
 
 absl::StatusOr<Shape> ViewShape(const Call& call) {
@@ -94,6 +105,7 @@ absl::StatusOr<Shape> SliceShape(const Call& call) {
     if (index < 0 || (extent.is_static() && index >= extent.factor())) {
       return Invalid("select needs an `index` from 0 to below ", Describe(extent), ", got ", index);
     }
+    RETURN_IF_ERROR(CheckReach(call, axis, index));
     shape.erase(shape.begin() + axis);
     return shape;
   }
@@ -104,6 +116,7 @@ absl::StatusOr<Shape> SliceShape(const Call& call) {
     return Invalid("slice needs 0 <= start <= stop <= ", Describe(extent), " and step >= 1, got ",
                    start, ":", stop, ":", step);
   }
+  RETURN_IF_ERROR(CheckReach(call, axis, stop));
   shape[axis] = stop == start ? 0 : (stop - start - 1) / step + 1;
   return shape;
 }

@@ -31,9 +31,13 @@ absl::string_view History::SourceOf(absl::string_view name) const {
 
 void History::Record(const Graph& before, const Graph& after, const Account& account) {
   for (size_t i = 0; i < account.rules.size(); ++i) {
-    if (account.rules[i].empty()) continue;
-    rules_[SourceOf(NameOf(before, before.nodes()[i]))].insert(account.rules[i].begin(),
-                                                               account.rules[i].end());
+    const RuleSet& rules = account.rules[i];
+    if (rules.empty()) continue;
+    RuleSet& known = rules_[SourceOf(NameOf(before, before.nodes()[i]))];
+    // Sweeping up after an earlier rule takes none of its credit.
+    if (known.empty() || (!rules.contains("no_op") && !rules.contains("unused"))) {
+      known.insert(rules.begin(), rules.end());
+    }
   }
   std::map<std::string, std::string> sources;
   for (const Node& node : after.nodes()) {

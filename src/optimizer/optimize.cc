@@ -119,6 +119,9 @@ class Search {
       const absl::string_view name = history_.SourceOf(NameOf(best(), best().nodes()[motion.node]));
       report_.lossy.push_back({motion.rule, std::string(name), motion.error_bound});
       account.rules[motion.node].insert(motion.rule);
+      // The motion may leave the node before it without a reader.
+      const Value& operand = best().value(best().nodes()[motion.node].operands[0]);
+      if (operand.producer) account.rules[*operand.producer].insert(motion.rule);
     }
     ASSIGN_OR_RETURN(Graph moved, WithMotions(best(), motions));
     history_.Record(best(), moved, account);

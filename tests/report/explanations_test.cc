@@ -90,6 +90,14 @@ TEST(Removed, LeavesOutANodeThatOnlyChangedItsLayout) {
               ElementsAre("a: layout", "b: layout"));
 }
 
+TEST(Removed, CreditsALossyRule) {
+  constexpr char kRounded[] = R"(
+    input x: f32[64]; q: i8 = quantize(x, scale=0.1); d = dequantize(q, scale=0.1); y = sin(d)
+    output y)";
+  EXPECT_THAT(Removals(ReportOn(kRounded, "portable", {.allow_lossy = true})),
+              ElementsAre("d: drop_round_trip", "q: drop_round_trip"));
+}
+
 TEST(Remaining, LooksThroughWhatAPermuteCouldPass) {
   EXPECT_THAT(
       Obstacles(ReportOn(R"(
