@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -27,7 +26,7 @@ def optimize(program: Path, source: Path, result: Path, *flags: str) -> Outcome:
         # A direct child would count this process's memory as its own.
         timer = ["/usr/bin/time", "--format=%U %S %M", f"--output={usage}"]
         arguments = [program, source, "-o", result, "--report", report, "--quiet", *flags]
-        done = subprocess.run([*timer, *map(os.fspath, arguments)], capture_output=True, text=True)
+        done = subprocess.run([*timer, *map(str, arguments)], capture_output=True, text=True)
         if done.returncode != 0:
             raise RuntimeError(f"status {done.returncode}: {done.stderr.strip()}")
         user, system, kibibytes = usage.read_text().split()
