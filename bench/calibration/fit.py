@@ -66,7 +66,9 @@ class _Features:
 
     def __call__(self, program: lowered.Lowered) -> dict[_Parameter, float]:
         numbers = [each.cost / each.count for each in self._prices(program, self._row_numbers)]
-        rows = [self._rows[int(n) - 1] if n >= 1 and n.is_integer() else {} for n in numbers]
+        rows: list[Any] = [
+            self._rows[int(n) - 1] if n >= 1 and n.is_integer() else {} for n in numbers
+        ]
         features: Any = Counter({_CALL: 1})
         for rate, pricer in self._units.items():
             for row, totals in zip(rows, self._prices(program, pricer), strict=True):

@@ -19,7 +19,7 @@ TARGET = 0.90
 
 # The profile to optimize with before partitioning, and the one for inside the delegates. The
 # programs for another back end's costs are there to include some that are worse than the stock.
-_VARIANTS = {
+_VARIANTS: dict[str, list[tuple[str | None, str | None]]] = {
     "xnnpack": [(None, None), ("xnnpack", None), (None, "xnnpack"), ("xnnpack", "xnnpack")],
     "portable": [(None, None), ("portable", None), ("xnnpack", None)],
 }
