@@ -351,7 +351,7 @@ def build(name: str) -> nn.Module:
         torch.manual_seed(0)
         model = recipe.make().eval()
         for vector in (p for p in model.parameters() if p.ndim == 1):
-            vector += torch.empty_like(vector).normal_(std=0.05)
+            vector.add_(torch.empty_like(vector).normal_(std=0.05))
         kinds = (nn.BatchNorm1d, nn.BatchNorm2d)
         if norms := [module for module in model.modules() if isinstance(module, kinds)]:
             for norm in norms:

@@ -39,7 +39,7 @@ class Probe:
     def build(self) -> tuple[onnx.ModelProto, runtime.Feed]:
         random = np.random.default_rng(0)
         graph = onnx.GraphProto(name="probe", output=[onnx.ValueInfoProto(name="y")])
-        feed = {}
+        feed: dict[str, NDArray[Any]] = {}
 
         def constant(array: Any) -> str:
             name = f"c{len(graph.initializer)}"
@@ -120,8 +120,8 @@ def _products(quantized: bool) -> Iterator[Probe]:
             operands = (1, channels, side, side), _weight(channels, channels, kernel, kernel)
             yield Probe(f"{prefix}conv", "Conv", operands, {"pads": [kernel // 2] * 4}, quantized)
     for rows, features in ((1, 64), (8, 16), (48, 96), (128, 256)):
-        operands = (rows, features), _weight(features, 2 * features)
-        yield Probe(f"{prefix}matmul", "MatMul", operands, {}, quantized)
+        factors = (rows, features), _weight(features, 2 * features)
+        yield Probe(f"{prefix}matmul", "MatMul", factors, {}, quantized)
     for batch, rows, features in ((2, 8, 8), (192, 4, 16), (48, 16, 16), (4, 64, 24), (6, 160, 64)):
         pair = (batch, rows, features), (batch, features, rows)
         yield Probe(f"{prefix}matmul", "MatMul", pair, {}, quantized)

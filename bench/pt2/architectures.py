@@ -32,7 +32,7 @@ class Architecture:
         model = self.make().eval()
         with torch.no_grad():
             for parameter in model.parameters():
-                parameter += 0.05 * torch.randn_like(parameter)
+                parameter.add_(0.05 * torch.randn_like(parameter))
         return model
 
 

@@ -26,7 +26,9 @@ def optimize(program: Path, source: Path, result: Path, *flags: str) -> Outcome:
         # A direct child would count this process's memory as its own.
         timer = ["/usr/bin/time", "--format=%U %S %M", f"--output={usage}"]
         arguments = [program, source, "-o", result, "--report", report, "--quiet", *flags]
-        done = subprocess.run([*timer, *map(str, arguments)], capture_output=True, text=True)
+        done = subprocess.run(
+            timer + [str(each) for each in arguments], capture_output=True, text=True
+        )
         if done.returncode != 0:
             raise RuntimeError(f"status {done.returncode}: {done.stderr.strip()}")
         user, system, kibibytes = usage.read_text().split()

@@ -76,7 +76,8 @@ def _neuron(p: Params, x: Tensor) -> Tensor:
 
 
 def _gather(p: Params, x: Tensor, indices: Tensor) -> Tensor:
-    return x[(*[slice(None)] * p["axis"], indices.long())]
+    index: Any = (*[slice(None)] * p["axis"], indices.long())
+    return x[index]
 
 
 def _plain(function: Callable[..., Tensor]) -> _Kernel:

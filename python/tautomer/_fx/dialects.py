@@ -49,7 +49,7 @@ class Dialect:
         if overload := overload_of(target):
             return f"{overload.namespace}.{overload.__name__}"
         if isinstance(target, HigherOrderOperator):
-            return f"higher_order.{target.name()}"
+            return f"higher_order.{target.name()}"  # type: ignore[no-untyped-call]
         return f"{getattr(target, '__module__', '')}.{getattr(target, '__name__', target)}"
 
     def target(self, name: str, arguments: Mapping[str, object]) -> Any:

@@ -10,7 +10,7 @@ from torch import fx
 from torch.fx.passes.shape_prop import TensorMetadata
 from torch.utils._pytree import tree_map, tree_map_only
 
-from tautomer._fx import annotations
+from tautomer._fx.annotations import KEYS
 
 # These say where a node came from, whatever it does now.
 _PROVENANCE = (
@@ -39,7 +39,7 @@ def of_copy(node: fx.Node) -> dict[str, Any]:
 
 def of_changed(node: fx.Node) -> dict[str, Any]:
     """For a node that applies `node`'s operator to other tensors."""
-    stale = (*_DESCRIPTIONS, *annotations.KEYS)
+    stale = (*_DESCRIPTIONS, *KEYS)
     return {key: value for key, value in node.meta.items() if key not in stale}
 
 

@@ -133,5 +133,5 @@ def optimize_to_copy(
     if (module := optimized.module) is program.graph_module:
         optimized = Optimized(rebuild(module, copy_graph(module.graph), {}), optimized.report)
     result = _assemble(program, optimized)
-    result.validate()
+    result.validate()  # type: ignore[no-untyped-call]
     return result, optimized.report

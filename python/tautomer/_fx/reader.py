@@ -89,7 +89,8 @@ class Reader:
         self._arguments: dict[fx.Node, AtenArgument] = {}
         self._signatures: dict[object, Signature] = {}
 
-        inputs, nodes, outputs = [], [], []
+        inputs, nodes = [], []
+        outputs: list[Any] = []
         for node in module.graph.nodes:
             if node.op == "placeholder" or (node.op == "get_attr" and self._holds_tensor(node)):
                 self.inputs.append(node)

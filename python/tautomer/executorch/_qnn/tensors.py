@@ -34,7 +34,8 @@ def axis_order(node: fx.Node, rank: int) -> Sequence[int]:
 
 
 def torch_dtype(of: _core.Type) -> torch.dtype:
-    return TORCH_DTYPES[_core.DType[of.dtype]]
+    dtype: torch.dtype = TORCH_DTYPES[_core.DType[of.dtype]]
+    return dtype
 
 
 def is_per_tensor(quant_attrs: dict[str, Any] | None) -> bool:
