@@ -191,10 +191,18 @@ def test_writing_in_place_keeps_links_and_permissions():
     assert Path("m.pt2").stat().st_mode & 0o777 == 0o640
 
 
+def start(*arguments, **streams):
+    # A background job ignores Ctrl-C, and its children would too.
+    def hear_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    return subprocess.Popen([PROGRAM, *arguments], preexec_fn=hear_interrupts, **streams)
+
+
 def test_a_slow_run_shows_progress_on_a_terminal_and_stops_at_ctrl_c():
     os.mkfifo("slow.tg")
     terminal, device = pty.openpty()
-    with subprocess.Popen([PROGRAM, "slow.tg", "-o", "out.tg"], stderr=device) as process:
+    with start("slow.tg", "-o", "out.tg", stderr=device) as process:
         os.close(device)
         shown = b""
         while not shown.endswith(b" s"):
@@ -208,7 +216,7 @@ def test_a_slow_run_shows_progress_on_a_terminal_and_stops_at_ctrl_c():
 
 def test_ctrl_c_while_writing_leaves_no_partial_file():
     Path("m.tg").write_text("const c: i8[20000000] = 1; output c")
-    with subprocess.Popen([PROGRAM, "m.tg", "-o", "out.tg", "--no-optimize", "-q"]) as process:
+    with start("m.tg", "-o", "out.tg", "--no-optimize", "-q") as process:
         while process.poll() is None and len(os.listdir()) == 1:
             pass
         process.send_signal(signal.SIGINT)
