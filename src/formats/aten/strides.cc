@@ -280,6 +280,11 @@ std::optional<Layout> StrideRules::OfWindow(const Call& call,
         !IsContiguous(shape, DenseLayout(shape, ChannelsLastOrder(std::ssize(shape))))) {
       return std::nullopt;
     }
+    // Only the stride of a unit axis hides these channels, and a kernel before may have reset that.
+    if (!looks && !is_contiguous && own.size() >= 4 &&
+        SameStrides(own, operands[i], DenseLayout(own, ChannelsLastOrder(std::ssize(own))))) {
+      return std::nullopt;
+    }
     channels_last += looks ? 1 : 0;
     contiguous &= is_contiguous;
     regular &=
