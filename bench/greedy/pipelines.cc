@@ -55,9 +55,7 @@ class Best {
         CleanUp(program);
       }
       ASSIGN_OR_RETURN(Graph graph, program.ToGraph());
-      if (input_.source()) {
-        ASSIGN_OR_RETURN(graph, input_.source()->Legalize(std::move(graph)));
-      }
+      ASSIGN_OR_RETURN(graph, internal::Legalized(std::move(graph)));
       const double cost = Price(graph);
       if (cost >= previous) break;
       previous = cost;

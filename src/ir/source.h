@@ -1,6 +1,8 @@
 // The format that a graph came from, as far as the optimizer has to respect it.
 #pragma once
 
+#include <utility>
+
 #include "absl/status/statusor.h"
 #include "ir/call.h"
 #include "tautomer/graph.h"
@@ -24,5 +26,11 @@ class Source {
   // and a view. Every candidate passes through here before it is priced, so these nodes count.
   virtual absl::StatusOr<Graph> Legalize(Graph graph) const { return graph; }
 };
+
+// `graph` as its source needs it, if it has one.
+inline absl::StatusOr<Graph> Legalized(Graph graph) {
+  const auto source = graph.source();
+  return source ? source->Legalize(std::move(graph)) : std::move(graph);
+}
 
 }  // namespace tautomer::internal

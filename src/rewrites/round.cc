@@ -51,8 +51,7 @@ absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const Roun
                    ChooseSpellings(rewriter, speller, graph, selection, tie, options.deadline));
   ASSIGN_OR_RETURN(Graph lowered, Emit(rewriter, speller, lifted, selection, spellings,
                                        options.ancestor, round.account));
-  ASSIGN_OR_RETURN(round.graph, graph.source() ? graph.source()->Legalize(std::move(lowered))
-                                               : std::move(lowered));
+  ASSIGN_OR_RETURN(round.graph, Legalized(std::move(lowered)));
   return absl::OkStatus();
 }
 

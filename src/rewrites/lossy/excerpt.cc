@@ -104,7 +104,7 @@ absl::StatusOr<Graph> WithMotions(const Graph& graph, absl::Span<const Motion> m
   for (ValueId input : graph.inputs()) RETURN_IF_ERROR(copier.Read(input).status());
   for (uint32_t i = 0; i < graph.nodes().size(); ++i) RETURN_IF_ERROR(copier.CopyNode(i));
   ASSIGN_OR_RETURN(Graph moved, std::move(copier).Finish(graph.outputs(), graph.source()));
-  return graph.source() ? graph.source()->Legalize(std::move(moved)) : std::move(moved);
+  return Legalized(std::move(moved));
 }
 
 Excerpts::Excerpts(const Graph& graph)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <utility>
+#include <variant>
 
 #include "absl/container/node_hash_set.h"
 #include "ir/status.h"
@@ -11,8 +12,11 @@
 namespace tautomer::internal {
 namespace {
 
-constexpr ClassId kAnyReader{std::numeric_limits<uint32_t>::max()};
-constexpr ClassId kOutputReader{std::numeric_limits<uint32_t>::max() - 1};
+// Those who share a dequantize: all, the readers of one value of the input, or the tiles of a
+// class.
+using Readers = std::variant<std::monostate, ValueId, ClassId>;
+constexpr Readers kAnyReader;
+constexpr Readers kOutputReader = ClassId{std::numeric_limits<uint32_t>::max()};
 // Costs are rounded to this part of a tie, which makes their sums exact in any order.
 constexpr double kUnitsPerTie = 16;
 
@@ -21,13 +25,12 @@ struct Slot {
   ClassId id;
   // The shape whose channels are last; null if the elements are in their own order.
   const Shape* held = nullptr;
-  // The class that has a dequantize of its own here.
-  ClassId reader = kAnyReader;
+  Readers readers = kAnyReader;
 
   friend bool operator==(const Slot&, const Slot&) = default;
   template <typename H>
   friend H AbslHashValue(H hash, const Slot& slot) {
-    return H::combine(std::move(hash), slot.id, slot.held, slot.reader);
+    return H::combine(std::move(hash), slot.id, slot.held, slot.readers);
   }
 };
 
@@ -38,13 +41,18 @@ class Selector {
     for (size_t i = 1; i < lifted.effects.size(); ++i) {
       previous_effect_[rewriter.Find(lifted.effects[i])] = rewriter.Find(lifted.effects[i - 1]);
     }
+    for (const Node& node : lifted.graph.nodes()) {
+      if (!node.operands.empty() && node.results.size() == 1 &&
+          ClassOf(node.results[0]) == ClassOf(node.operands[0])) {
+        unviewed_.emplace(node.results[0], Unviewed(node.operands[0]));
+      }
+    }
   }
 
   absl::StatusOr<Selection> Run(const egraph::ExtractOptions& options) && {
     std::vector<std::optional<ClassId>> outputs;
     for (ValueId output : lifted_.graph.outputs()) {
-      outputs.push_back(
-          Read(rewriter_.Find(lifted_.values[Index(output)]), nullptr, kOutputReader));
+      outputs.push_back(Read(ClassOf(output), nullptr, kOutputReader));
       if (outputs.back()) problem_.AddRoot(*outputs.back());
     }
     if (!lifted_.effects.empty())
@@ -61,6 +69,24 @@ class Selector {
   }
 
  private:
+  ClassId ClassOf(ValueId value) const { return rewriter_.Find(lifted_.values[Index(value)]); }
+
+  ValueId Unviewed(ValueId value) const {
+    const auto found = unviewed_.find(value);
+    return found == unviewed_.end() ? value : found->second;
+  }
+
+  // Kernels that read one value in the input go on sharing it. A quantized group is no such
+  // reader: it has the dequantize inside.
+  Readers ReadersLike(const Tile& tile, size_t operand) const {
+    const absl::Span<const Node> nodes = lifted_.graph.nodes();
+    const uint32_t origin = tile.subject.from.node;
+    if (origin >= nodes.size() || nodes[origin].operands.size() != tile.operands.size()) {
+      return tile.result;
+    }
+    return Unviewed(nodes[origin].operands[operand]);
+  }
+
   ClassId Number(const Slot& slot) {
     const auto [entry, fresh] = numbers_.try_emplace(slot);
     if (fresh) {
@@ -81,17 +107,17 @@ class Selector {
     return &*shapes_.insert(shape).first;
   }
 
-  // Whether each reader gets a copy of the tile.
+  // Whether readers get copies of the tile, rather than all share one.
   bool PerReader(const Tile& tile) const {
     return model_.before_backend() && model_.backend().dequantize_per_consumer &&
            rewriter_.language()[tile.subject.op].Is("dequantize");
   }
 
-  std::optional<ClassId> Read(ClassId id, const Shape* held, ClassId reader) {
+  std::optional<ClassId> Read(ClassId id, const Shape* held, Readers readers) {
     if (rewriter_.facts(id).stored) return std::nullopt;
     const auto per_reader = [&](uint32_t index) { return PerReader(tiles_.all[index]); };
     const bool own = std::ranges::any_of(tiles_.by_class[Index(id)], per_reader);
-    return Number({id, held, own ? reader : kAnyReader});
+    return Number({id, held, own ? readers : kAnyReader});
   }
 
   // A node without a tile passes on its one child.
@@ -106,7 +132,7 @@ class Selector {
     bool shared = false;
     for (uint32_t index : tiles_.by_class[Index(slot.id)]) {
       const Tile& tile = tiles_.all[index];
-      if (PerReader(tile) != (slot.reader != kAnyReader)) {
+      if (PerReader(tile) != (slot.readers != kAnyReader)) {
         shared = !PerReader(tile) || shared;
         continue;
       }
@@ -124,7 +150,7 @@ class Selector {
       const Move move = form == nullptr ? Move::ToChannelsLast(*slot.held)
                                         : Move::ToChannelsLast(*form).Inverse();
       AddNode(number, nullptr, model_.PriceOfMovement(move.On(rewriter_.elements(slot.id))),
-              {Number({slot.id, form, slot.reader})});
+              {Number({slot.id, form, slot.readers})});
     }
   }
 
@@ -142,7 +168,7 @@ class Selector {
       const Tile& maker = tiles_.all[index];
       const Shape* held = Held(maker, maker.operands.size());
       if (held != nullptr && move == Move::ToChannelsLast(*held)) {
-        return AddNode(number, &tile, cost, {*Read(tile.operands[0], held, tile.result)});
+        return AddNode(number, &tile, cost, {*Read(tile.operands[0], held, ReadersLike(tile, 0))});
       }
     }
   }
@@ -151,7 +177,8 @@ class Selector {
   Classes Children(const Tile& tile) {
     Classes children;
     for (size_t i = 0; i < tile.operands.size(); ++i) {
-      const std::optional<ClassId> child = Read(tile.operands[i], Held(tile, i), tile.result);
+      const std::optional<ClassId> child =
+          Read(tile.operands[i], Held(tile, i), ReadersLike(tile, i));
       if (child) children.push_back(*child);
     }
     const auto previous = previous_effect_.find(tile.result);
@@ -206,6 +233,8 @@ class Selector {
   const Tiles& tiles_;
   double tie_;
   absl::flat_hash_map<ClassId, ClassId> previous_effect_;
+  // For a value of the input that equals its operand, the first in that line.
+  absl::flat_hash_map<ValueId, ValueId> unviewed_;
   absl::node_hash_set<Shape> shapes_;
 
   egraph::ExtractionProblem problem_;
