@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
+from onnx import numpy_helper
 
 Feed = Mapping[str, NDArray[Any]]
 
@@ -58,22 +59,33 @@ def values(model: onnx.ModelProto, names: Sequence[str], feed: Feed) -> list[Any
     return list(session(exposing(model, names)).run(names, feed)) if names else []
 
 
+def _reading(model: onnx.ModelProto, given: Feed) -> onnx.ModelProto:
+    """Returns a copy whose readers of those values get `given`. Its own go to `<name>.own`."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    for node in copy.graph.node:
+        node.output[:] = [f"{name}.own" if name in given else name for name in node.output]
+    copy.graph.initializer.extend(numpy_helper.from_array(given[name], name) for name in given)
+    return copy
+
+
 def rounds_apart(model: onnx.ModelProto, other: onnx.ModelProto, feed: Feed) -> bool:
-    """Whether the first codes that differ are as a sum in another order leaves them.
+    """Whether `other` differs only as a sum in another order can, by rounding to the next code.
 
-    That is by one step, in at most one element of a thousand. Codes are paired by their names.
+    It runs on the codes of `model`, paired by name, so that no difference spreads. Its own codes
+    may then be off by one step in one element of a thousand, and its outputs by `TOLERANCE`.
     """
-
-    def codes(each: onnx.ModelProto) -> list[str]:
-        return [node.output[0] for node in each.graph.node if node.op_type == "QuantizeLinear"]
-
-    others = set(codes(other))
-    names = [name for name in codes(model) if name in others]
-    for want, got in zip(values(model, names, feed), values(other, names, feed), strict=True):
-        steps = np.abs(want.astype(int).ravel() - got.astype(int).ravel())
-        if steps.any():
-            return bool(steps.max() == 1 and steps.sum() <= max(1, steps.size // 1000))
-    return False
+    others = {name for node in other.graph.node for name in node.output}
+    quantizes = (node for node in model.graph.node if node.op_type == "QuantizeLinear")
+    names = [node.output[0] for node in quantizes if node.output[0] in others]
+    pairs = zip(names, values(model, names, feed), values(other, names, feed), strict=True)
+    codes = {name: want.reshape(got.shape) for name, want, got in pairs}
+    guided = _reading(other, codes)
+    for name, own in zip(names, values(guided, [f"{n}.own" for n in names], feed), strict=True):
+        steps = np.abs(codes[name].astype(int) - own.astype(int))
+        if steps.max(initial=0) > 1 or steps.sum() > max(1, steps.size // 1000):
+            return False
+    return largest_difference(run(model, feed), run(guided, feed)) <= TOLERANCE
 
 
 def largest_difference(expected: Sequence[Any], actual: Sequence[Any]) -> float:
