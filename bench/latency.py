@@ -89,7 +89,8 @@ def main() -> int:
         f"At least {MIN_SPEEDUP:.2f} times faster with XNNPACK: {len(faster)} "
         f"(target: {MIN_FASTER_MODELS})"
     )
-    return 1 if slower else 0
+    whole = {*zoo.NAMES} <= {*arguments.models} and "xnnpack" in arguments.settings
+    return 1 if slower or (whole and len(faster) < MIN_FASTER_MODELS) else 0
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import itertools
 import json
 import logging
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bench import latency, runtime, zoo
 from bench.calibration import lowered
@@ -25,20 +27,29 @@ _VARIANTS: dict[str, list[tuple[str | None, str | None]]] = {
 }
 
 
-def compare(name: str, backend: str, precision: str) -> list[bool]:
-    """Returns, for each pair that differs by more than the noise, whether it is ranked right."""
-    program = xnnpack.export(name, precision)
-    variants = (lowered.lower(program, backend, *each) for each in _VARIANTS[backend])
-    programs = list({each.pte: each for each in variants if runtime.loads(each.pte)}.values())
+@dataclass(frozen=True)
+class Program:
+    cost: float
+    timing: runtime.Timing
+
+
+def measure(name: str, backend: str, precision: str) -> list[Program]:
+    """Prices and times each distinct lowering of the model."""
+    exported = xnnpack.export(name, precision)
+    variants = (lowered.lower(exported, backend, *each) for each in _VARIANTS[backend])
+    distinct = {each.pte: each for each in variants if runtime.loads(each.pte)}
     inside, outside = lowered.pricer("xnnpack"), lowered.pricer("portable")
-    costs = [
+    costs = (
         sum(totals.cost for totals in (*each.inside(inside), *each.outside(outside)))
-        for each in programs
-    ]
-    timings = runtime.time_interleaved([each.pte for each in programs], zoo.inputs(name))
-    pairs = itertools.combinations(zip(costs, timings, strict=True), 2)
-    ratios = ((a - b, time_a / time_b) for (a, time_a), (b, time_b) in pairs)
-    return [gap * (ratio.median - 1) > 0 for gap, ratio in ratios if ratio.differs_from_one]
+        for each in distinct.values()
+    )
+    return list(map(Program, costs, runtime.time_interleaved(list(distinct), zoo.inputs(name))))
+
+
+def verdicts(programs: Sequence[Program]) -> list[bool]:
+    """Returns, for each pair that differs by more than the noise, whether it is ranked right."""
+    pairs = ((a.cost - b.cost, a.timing / b.timing) for a, b in itertools.combinations(programs, 2))
+    return [gap * (ratio.median - 1) > 0 for gap, ratio in pairs if ratio.differs_from_one]
 
 
 def main() -> int:
@@ -48,18 +59,22 @@ def main() -> int:
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
 
-    verdicts, records = [], []
-    print_row("Model", "Back end", "Pairs beyond the noise", "Ranked right")
-    print_row("---", "---", "--:", "--:")
+    every, records = [], []
+    print_row("Model", "Back end", "Programs", "Pairs beyond the noise", "Ranked right")
+    print_row("---", "---", *["--:"] * 3)
     for setting, name in itertools.product(arguments.settings, arguments.models):
-        right = compare(name, *latency.SETTINGS[setting])
-        print_row(name, setting, str(len(right)), str(sum(right)))
-        verdicts += right
-        records.append({"model": name, "setting": setting, "ranked_right": right})
+        programs = measure(name, *latency.SETTINGS[setting])
+        right = verdicts(programs)
+        print_row(name, setting, *map(str, (len(programs), len(right), sum(right))))
+        every += right
+        measured = [{"cost": each.cost, "seconds": each.timing.samples} for each in programs]
+        records.append(
+            {"model": name, "setting": setting, "programs": measured, "ranked_right": right}
+        )
         if arguments.json:
             arguments.json.write_text(json.dumps(records, indent=1))
-    print(f"\nRanked right: {sum(verdicts)} of {len(verdicts)} (target: {TARGET:.0%})")
-    return 0 if sum(verdicts) >= TARGET * len(verdicts) else 1
+    print(f"\nRanked right: {sum(every)} of {len(every)} (target: {TARGET:.0%})")
+    return 0 if sum(every) >= TARGET * len(every) else 1
 
 
 if __name__ == "__main__":

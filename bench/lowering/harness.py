@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import gc
 import json
 import math
 import statistics
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
+from typing import Any
+from unittest import mock
 
 import torch
 from torch.utils._pytree import tree_leaves
@@ -20,6 +22,7 @@ from torch.utils._pytree import tree_leaves
 from bench import zoo
 from bench.lowering import overhead
 from bench.table import print_row as print_row
+from tautomer._optimizer import Optimizer
 
 MAX_TIME_SHARE = 0.25
 
@@ -37,6 +40,16 @@ class Stopwatch:
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
     ) -> None:
         self.seconds += time.process_time() - self._start
+
+    def timing(self, owner: object, name: str) -> contextlib.AbstractContextManager[Any]:
+        """Adds the calls of a function or a method of `owner`, within a `with` block."""
+        function = getattr(owner, name)
+
+        def timed(*args: object, **kwargs: object) -> object:
+            with self:
+                return function(*args, **kwargs)
+
+        return mock.patch.object(owner, name, timed)
 
 
 @dataclass(frozen=True)
@@ -108,6 +121,20 @@ def _geometric_mean(pairs: Sequence[tuple[int, int]]) -> float:
     return statistics.geometric_mean(max(after, 1) / max(before, 1) for before, after in pairs)
 
 
+@contextlib.contextmanager
+def _proofs() -> Iterator[list[bool]]:
+    """Gives a list that says, for each graph optimized in the block, if it was proven optimal."""
+    proofs, optimize = [], Optimizer.__call__
+
+    def recorded(optimizer: Optimizer, graph: Any) -> Any:
+        optimized, report = optimize(optimizer, graph)
+        proofs.append(report.proven_optimal)
+        return optimized, report
+
+    with mock.patch.object(Optimizer, "__call__", recorded):
+        yield proofs
+
+
 def run(
     models: Sequence[str],
     measure: Callable[[str], Measurement],
@@ -119,18 +146,22 @@ def run(
     gc.freeze()  # Scanning the imported modules again and again would slow both sides.
     print_row(
         *("Model", "Overhead bytes", "With Tautomer", "Ratio", "Permute bytes", "With Tautomer"),
-        *("Stock passes, s", "Tautomer, s"),
+        *("Stock passes, s", "Tautomer, s", "Proven"),
     )
-    print_row("---", *["--:"] * 7)
-    results = []
+    print_row("---", *["--:"] * 8)
+    results, unproven = [], []
     for model in models:
-        results.append(result := measure(model))
+        with _proofs() as proofs:
+            results.append(result := measure(model))
+        if not all(proofs):
+            unproven.append(model)
         print_row(
             model,
             *(f"{count:,}" for count in result.overhead),
             f"{_ratio(*result.overhead):.2f}",
             *(f"{count:,}" for count in result.permutes),
             *(f"{seconds:.2f}" for seconds in (result.stock_seconds, result.our_seconds)),
+            f"{sum(proofs)} of {len(proofs)}",
         )
 
     overheads = [result.overhead for result in results]
@@ -151,11 +182,11 @@ def run(
     for label, (value, limit) in figures.items():
         verdict = f" (target {limit:.2f}: {'met' if value <= limit else 'MISSED'})"
         print(f"{label}: {value:.3f}{verdict if limit < math.inf else ''}")
-    sys.stdout.flush()
+    print(f"Not proven optimal: {', '.join(unproven) or 'none'} (target: none)", flush=True)
     if record:
         rows = [
             {"model": model, **vars(result), "overhead_bytes": result.overhead}
             for model, result in zip(models, results, strict=True)
         ]
         record.write_text(json.dumps(rows, indent=1))
-    return all(value <= limit for value, limit in figures.values())
+    return not unproven and all(value <= limit for value, limit in figures.values())

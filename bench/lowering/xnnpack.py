@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -80,18 +79,6 @@ def check_outputs(name: str, stock: bytes, ours: bytes) -> None:
     harness.assert_same_outputs(Executable(stock), Executable(ours), inputs, TOLERANCE)
 
 
-@contextlib.contextmanager
-def _timing(owner: object, name: str, stopwatch: harness.Stopwatch) -> Iterator[None]:
-    function = getattr(owner, name)
-
-    def timed(*args: object, **kwargs: object) -> object:
-        with stopwatch:
-            return function(*args, **kwargs)
-
-    with mock.patch.object(owner, name, timed):
-        yield
-
-
 def kept(folder: Path, name: str, precision: str) -> list[Path]:
     """Returns where the stock `.pte` and ours are left for the latency benchmark."""
     return [folder / f"{name}.{precision}.{side}.pte" for side in ("stock", "ours")]
@@ -104,8 +91,8 @@ def measure(name: str, precision: str, keep: Path | None = None) -> harness.Meas
         stock = exir.to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
     # The stock lowering transforms nothing, so the verifier that follows our pass counts as ours.
     with (
-        _timing(exir.EdgeProgramManager, "transform", our_time),
-        _timing(inside, "optimize", our_time),
+        our_time.timing(exir.EdgeProgramManager, "transform"),
+        our_time.timing(inside, "optimize"),
     ):
         ours = tautomer.executorch.to_edge_transform_and_lower(
             program, partitioner=[XnnpackPartitioner()]

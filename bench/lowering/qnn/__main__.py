@@ -6,7 +6,6 @@ import copy
 import logging
 import sys
 import warnings
-from contextlib import AbstractContextManager
 from typing import Any
 from unittest import mock
 
@@ -22,17 +21,6 @@ from tautomer.executorch._qnn import QnnIntegration, partition
 TARGETS = harness.Targets(total=0.85)
 
 
-def _timing(owner: Any, name: str, watch: harness.Stopwatch) -> AbstractContextManager[Any]:
-    """Adds the calls of a function or a method to `watch`."""
-    function = getattr(owner, name)
-
-    def timed(*args: Any, **kwargs: Any) -> Any:
-        with watch:
-            return function(*args, **kwargs)
-
-    return mock.patch.object(owner, name, timed)
-
-
 def measure(name: str) -> harness.Measurement:
     """Lowers the model once, and preprocesses each partition both without and with Tautomer."""
     inputs = [zoo.inputs(name, seed) for seed in range(2)]
@@ -43,7 +31,7 @@ def measure(name: str) -> harness.Measurement:
 
     def preprocess_twice(partitions: Any, specs: Any) -> Any:
         with (
-            _timing(partition, "optimize_partition", our_time),
+            our_time.timing(partition, "optimize_partition"),
             QnnIntegration({}, False, []).lowering(),
         ):
             stock_seconds = stock_time.seconds
@@ -56,8 +44,8 @@ def measure(name: str) -> harness.Measurement:
 
     # The back end's passes alone are timed: not tracing, partitioning or the op builders.
     with (
-        _timing(QnnPassManager, "_transform", stock_time),
-        _timing(EdgeProgramManager, "transform", stock_time),
+        stock_time.timing(QnnPassManager, "_transform"),
+        stock_time.timing(EdgeProgramManager, "transform"),
         mock.patch.object(QnnBackend, "preprocess_multimethod", preprocess_twice),
     ):
         program = pipeline.lower(model, inputs[0]).exported_program()
