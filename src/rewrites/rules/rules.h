@@ -39,9 +39,10 @@ struct RuleContext {
 
 // The node, to be rebuilt on the other side of a neighbour. Nothing once that has happened too
 // often: where x = f(x), carrier(y) = x would give carrier(f(y)), carrier(f(f(y))) and so on
-// without end.
+// without end. A higher limit finds nothing more in the benchmark models, and gives the int8
+// ShuffleNetV2 more variants of each slice than extraction can search.
 inline std::optional<Term> Crossing(Term term, int neighbours = 1) {
-  constexpr int kMaxCrossings = 5;
+  constexpr int kMaxCrossings = 3;
   term.from.crossings += neighbours;
   return term.from.crossings <= kMaxCrossings ? std::optional(term) : std::nullopt;
 }
