@@ -132,6 +132,9 @@ def probes(backend: str) -> Iterator[Probe]:
         if delegated:
             yield Probe("view of an argument", _Call(lambda x: x.view(-1, 8)), (x,))
             yield from _int8(x)
+        else:
+            # A second element type tells the rate per byte from that per element.
+            yield Probe("int8 transpose", _Call(_MOVEMENT["transpose"]), (_quantize(x),))
     for length in (8, 24):
         chain = _Call(functools.partial(_chain, length=length))
         yield Probe("chain", chain, (torch.randn(4, 4),))
