@@ -241,6 +241,21 @@ def test_float_arithmetic_does_not_become_an_integer_kernel():
     assert ours.bytes["permute"] < stock.bytes["permute"]
 
 
+@pytest.mark.parametrize("batch", [(3,), (2, 3)], ids=["next to it", "a view apart"])
+def test_a_product_takes_in_a_dequantize_as_in_the_stock_lowering(batch):
+    def forward(_, x, codes):
+        scaled = torch.ops.quantized_decomposed.dequantize_per_tensor(
+            codes, 0.03, 0, -128, 127, torch.int8
+        )
+        x = x.mT.neg().mT
+        return x @ scaled if x.ndim == 4 else torch.bmm(x, scaled)
+
+    codes = torch.randint(-128, 128, (*batch, 32, 16), dtype=torch.int8)
+    inputs = [(x, codes) for (x,) in draw(*batch, 8, 32)]
+    stock, ours = compare(Net(forward), inputs, tolerance=0)
+    assert ours.bytes["permute"] < stock.bytes["permute"]
+
+
 def test_a_graph_that_the_partitioner_would_take_less_of_is_kept():
     model = Net(lambda _, x: x.permute(1, 0, 2).neg().permute(2, 1, 0).select(0, 1))
     only = {"configs": [configs.NegConfig, configs.PermuteConfig]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -87,3 +88,29 @@ def operands_of(node: Any) -> dict[str, int]:
 def results_of(node: Any) -> dict[str, int]:
     """Like `operands_of`, for the values that it writes."""
     return _fields(node, results=True)
+
+
+def _is_plain_dequantize(node: Any, formats: Mapping[int, Format]) -> bool:
+    """Whether an `XNode` only scales int8 codes, as their zero point is 0."""
+    if kind_of(node) != "Convert":
+        return False
+    codes, result = formats[node.xnode_union.input_id], formats[node.xnode_union.output_id]
+    return (codes.name, result.name) == ("qint8", "fp32") and codes.quantization.zero_point == 0
+
+
+def products_of_codes(graph: Any) -> set[int]:
+    """Returns the indices of the matrix products that XNNPACK's runtime takes a dequantize into.
+
+    It does if that is plain and gives only the second operand. It then scales the sums instead of
+    the codes, which rounds in another way.
+    """
+    formats = {tensor_of(value).id_out: Format.of(value) for value in graph.xvalues}
+    reads = Counter(xid for node in graph.xnodes for xid in operands_of(node).values())
+    plain = (node for node in graph.xnodes if _is_plain_dequantize(node, formats))
+    alone = {xid for node in plain if reads[xid := node.xnode_union.output_id] == 1}
+    alone.difference_update(graph.output_ids)
+    return {
+        index
+        for index, node in enumerate(graph.xnodes)
+        if kind_of(node) == "BatchMatrixMultiply" and node.xnode_union.input2_id in alone
+    }

@@ -1,6 +1,7 @@
 """Keeps a rewritten graph clear of the patterns that ExecuTorch lowers wrongly or differently.
 
-A fence is a view to the same shape. It breaks the pattern, and is dropped inside the delegate.
+A fence is a view to the same shape. It breaks the pattern, and is dropped inside the delegate
+unless XNNPACK itself would then find the pattern.
 """
 
 from __future__ import annotations
@@ -52,10 +53,19 @@ def _integer_kernel(node: fx.Node) -> tuple[str, frozenset[Hashable], Hashable] 
     return _name(node), frozenset(map(_parameters, operands)), _parameters(user)
 
 
+def _product_of_codes(node: fx.Node) -> Hashable:
+    """Returns the parameters of a dequantize that the runtime takes into this matrix product."""
+    if _name(node) != "bmm" or node.args[0] is node.args[1]:
+        return None
+    operand: Any = node.args[1]
+    alone = _name(operand) == "dequantize_per_tensor" and _only_user(operand) is node
+    return _parameters(operand) if alone and operand.args[2] == 0 else None
+
+
 def rounding_kernels(graph: fx.Graph) -> set[Hashable]:
-    """Returns the integer kernels whose results may differ from those of float arithmetic."""
+    """Returns the kernels on codes whose results may differ from those of float arithmetic."""
     kernels = (_integer_kernel(node) for node in graph.nodes if _name(node) in _ROUNDING)
-    return {kernel for kernel in kernels if kernel}
+    return {kernel for kernel in (*kernels, *map(_product_of_codes, graph.nodes)) if kernel}
 
 
 def _is_fused_anew(node: fx.Node, known: set[Hashable]) -> bool:
@@ -84,8 +94,8 @@ def _keeps_outputs_apart(node: fx.Node) -> bool:
     return shared and any(user.op == "output" for user in node.users)
 
 
-def _fence(node: fx.Node) -> bool:
-    operand = node.all_input_nodes[0]
+def _fence(node: fx.Node, position: int = 0) -> bool:
+    operand = node.all_input_nodes[position]
     shape = [size if isinstance(size, int) else -1 for size in operand.meta["val"].shape]
     if shape.count(-1) > 1 or not operand.meta["val"].is_contiguous():
         return False
@@ -99,8 +109,11 @@ def _fence(node: fx.Node) -> bool:
 def add_fences(module: fx.GraphModule, original: fx.Graph) -> bool:
     """Fences `module`, which was rewritten from `original`. Returns False if it cannot."""
     known: set[Hashable] = set(map(_integer_kernel, original.nodes))
+    products = {None, *map(_product_of_codes, original.nodes)}
     channels_last: set[fx.Node] = set()
     for node in list(module.graph.nodes):
+        if _product_of_codes(node) not in products and not _fence(node, 1):
+            return False
         name, value = _name(node), node.meta.get("val")
         follows = not channels_last.isdisjoint(node.all_input_nodes)
         # ExecuTorch takes a softmax along the innermost axis in memory, whatever the layout.

@@ -21,6 +21,7 @@ from tautomer.executorch._xnnpack.delegate import (
     Format,
     UnsupportedError,
     operands_of,
+    products_of_codes,
     results_of,
     tensor_of,
 )
@@ -59,6 +60,7 @@ class _Writer:
         self._computed: dict[int, int] = {}
         self._sources: dict[tuple[int, str], int] = {}
         self._debug_handle = _NO_DEBUG_HANDLE
+        self._products: dict[int, int] = {}  # The index of each, and that of its origin.
 
         for node in graph.nodes():
             self._add_node(node)
@@ -66,6 +68,7 @@ class _Writer:
             self._add_output(value, old)
         if len(self._new.input_ids) != len(self._old.input_ids):
             raise UnsupportedError("one of its arguments would be left unread")
+        self._keep_rounding_of_products()
         self.delegate = dataclasses.replace(
             reader.delegate, graph=self._new, constants=self._constants
         )
@@ -154,6 +157,22 @@ class _Writer:
         self._emit(schema.XNNStaticReshape(len(shape), shape, xid, result, 0))
         return result
 
+    def _keep_rounding_of_products(self) -> None:
+        """Has the runtime take a dequantize into the same products as before."""
+        if not self._products:
+            return
+        before, after = map(products_of_codes, (self._old, self._new))
+        if any(old in before and new not in after for new, old in self._products.items()):
+            raise UnsupportedError("a matrix product would no longer read codes")
+        anew = (new for new, old in self._products.items() if new in after and old not in before)
+        for index in sorted(anew, reverse=True):
+            product = self._new.xnodes[index]
+            operand = product.xnode_union.input2_id
+            shape = self._tensor(operand).dims
+            product.xnode_union.input2_id = fenced = self._define(self._format(operand), shape)
+            fence = schema.XNNStaticReshape(len(shape), shape, operand, fenced, 0)
+            self._new.xnodes.insert(index, schema.XNode(fence, product.debug_handle))
+
     def _add_output(self, value: int, old: int) -> None:
         form = self._own_format(value) or self._reader.format(old)
         xid = self._read(value, form)
@@ -220,6 +239,7 @@ class _Writer:
         )
         result = self._define(form, result_type.shape)
         flags = TRANSPOSE_B if attributes.get("transpose_b") else 0
+        self._products[len(self._new.xnodes)] = node.origin
         self._emit(schema.XNNBatchMatrixMultiply(a, b, result, flags))
         return result
 
