@@ -23,7 +23,7 @@ TARGET = 0.90
 # programs for another back end's costs are there to include some that are worse than the stock.
 _VARIANTS: dict[str, list[tuple[str | None, str | None]]] = {
     "xnnpack": [(None, None), ("xnnpack", None), (None, "xnnpack"), ("xnnpack", "xnnpack")],
-    "portable": [(None, None), ("portable", None), ("xnnpack", None)],
+    "portable": [(None, None), ("portable", None), ("cadence", None)],
 }
 
 

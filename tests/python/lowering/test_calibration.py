@@ -2,8 +2,9 @@
 
 import pytest
 import tomlkit
+import torch
 
-from bench.calibration import fit, probes
+from bench.calibration import fit, lowered, probes, ranking
 from bench.runtime import Timing
 
 
@@ -30,3 +31,25 @@ def test_a_ratio_counts_only_beyond_the_noise(ratios, differs):
     drifting = Timing([1.0 + index for index in range(8)])
     other = Timing([a * b for a, b in zip(drifting.samples, ratios, strict=True)])
     assert (other / drifting).differs_from_one == differs
+
+
+def test_an_optimized_delegate_with_a_scalar_argument_is_priced():
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return x.sum().clone(), x.mT.neg().mT
+
+    program = torch.export.export(Model(), (torch.randn(4, 6),))
+    pricer = lowered.pricer("xnnpack")
+    stock, ours = (
+        sum(each.cost for each in lowered.lower(program, "xnnpack", within=within).inside(pricer))
+        for within in (None, "xnnpack")
+    )
+    assert 0 < ours < stock
+
+
+def test_only_pairs_beyond_the_noise_are_ranked():
+    def program(cost, seconds):
+        return ranking.Program(cost, Timing([seconds * noise for noise in (0.99, 1, 1, 1.01)]))
+
+    programs = [program(10, 1.0), program(12, 1.01), program(11, 2.0)]
+    assert ranking.verdicts(programs) == [True, False]

@@ -139,7 +139,7 @@ class Reader:
     def _add_input(self, xid: int) -> None:
         scalar = self._is_scalar(xid)
         value = self.graph.add_input(self._source(xid), self._type(xid, [] if scalar else None))
-        self._values[xid] = self._view(value, [1]) if scalar else value
+        self._values[xid] = self._view(value, self._tensor(xid).dims) if scalar else value
 
     def _value(self, xid: int) -> int:
         if xid not in self._values:
