@@ -31,6 +31,12 @@ std::optional<std::pair<OpId, ClassId>> AsFunction(Rewriter& rewriter, const Ter
   const auto plain = [](const Type& type) { return SameElements(type, {DType::kFloat32}); };
   if (Count(call.operands[1 - data]) != 1 || !std::ranges::all_of(call.operands, plain))
     return std::nullopt;
+  // Such a back end makes an integer kernel of it, whose rounding no table knows.
+  const CostModel& model = rewriter.model();
+  if (model.before_backend() && model.backend().parameters_on_tensors &&
+      !rewriter.Terms(term.operands[1 - data], "dequantize").empty()) {
+    return std::nullopt;
+  }
   const std::optional<std::vector<double>> scalar = rewriter.Values(term.operands[1 - data]);
   if (!scalar) return std::nullopt;
   call.attributes.Set("other", scalar->front());
