@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -115,6 +116,7 @@ def main() -> int:
     parser.add_argument("--programs", type=Path, metavar="FOLDER", help="leave the .pte files here")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
+    warnings.filterwarnings("always", ".* as (it is|they are)")  # A step was left out.
     met = True
     for precision in arguments.precisions:
         print(f"\n{precision}\n")
