@@ -151,6 +151,11 @@ absl::Status CheckCost(double cost) {
       "a node's cost is negative or not finite; check the profile's rates or its cost function");
 }
 
+double CostModel::PriceOfFallback(const Call& call) const {
+  const Work work = WorkOf(call, symbols_);
+  return Price({call, work}, nullptr);
+}
+
 double CostModel::PriceOfMovement(const Call& call) const {
   const Work work = WorkOf(call, symbols_);
   Usage usage{call, work};

@@ -50,6 +50,8 @@ class CostModel {
   double Price(const Usage& usage, const Kernel* kernel) const;
   // On the kernel that runs the call, alone or between a dequantize and a quantize.
   double PriceOfMovement(const Call& call) const;
+  // As if the back end had no kernel for it.
+  double PriceOfFallback(const Call& call) const;
 
  private:
   // The first condition that the node does not meet, or null.

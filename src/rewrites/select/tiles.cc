@@ -145,6 +145,19 @@ class Tiler {
     }
   }
 
+  // A kernel with weights that has its dequantizes but not its quantize. A back end that matches
+  // whole groups takes it neither as one nor in floats, however fast its float kernel is.
+  bool IsBrokenGroup(const Tile& tile) {
+    const Operator& op = rewriter_.language()[tile.subject.op];
+    if (tile.quantize || !model_.before_backend() || !model_.backend().parameters_on_tensors ||
+        !(op.Is("conv") || op.Is(Form::kMatmul))) {
+      return false;
+    }
+    const ClassId weight = tile.operands[1];
+    return rewriter_.IsWeight(weight) && !rewriter_.facts(weight).stored &&
+           !rewriter_.Terms(tile.operands[0], "dequantize").empty();
+  }
+
   // Adds the tile at its cheapest spelling, and again at the cheapest whose layout is hidden.
   void AddPriced(Tile tile) {
     const Spellings spellings = speller_.Unconstrained(tile.subject);
@@ -155,7 +168,8 @@ class Tiler {
         if (best == nullptr || spelling.cost < best->cost) best = &spelling;
       }
       if (best == nullptr) continue;
-      tile.cost = best->cost;
+      tile.cost = IsBrokenGroup(tile) ? std::max(best->cost, model_.PriceOfFallback(*best->call))
+                                      : best->cost;
       tile.channels_last = hidden ? best->call : nullptr;
       // An effect has one tile, or it might run twice.
       if (Follows(*best) && rewriter_.language()[tile.subject.op].role != Role::kEffect) {
