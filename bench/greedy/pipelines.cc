@@ -55,6 +55,7 @@ class Best {
         CleanUp(program);
       }
       ASSIGN_OR_RETURN(Graph graph, program.ToGraph());
+      graph.set_source(input_.source());
       ASSIGN_OR_RETURN(graph, internal::Legalized(std::move(graph)));
       const double cost = Price(graph);
       if (cost >= previous) break;
