@@ -243,14 +243,16 @@ def test_float_arithmetic_does_not_become_an_integer_kernel():
 
 @pytest.mark.parametrize("batch", [(3,), (2, 3)], ids=["next to it", "a view apart"])
 def test_a_product_takes_in_a_dequantize_as_in_the_stock_lowering(batch):
+    ops, grid = torch.ops.quantized_decomposed, (0.03, 0, -128, 127, torch.int8)
+
     def forward(_, x, codes):
-        scaled = torch.ops.quantized_decomposed.dequantize_per_tensor(
-            codes, 0.03, 0, -128, 127, torch.int8
-        )
+        # After a view XNNPACK knows the shape, and drops a further view that keeps it.
+        viewed = ops.dequantize_per_tensor(codes, *grid).view(*batch, 32, 16)
+        scaled = ops.dequantize_per_tensor(ops.quantize_per_tensor(viewed, *grid), *grid)
         x = x.mT.neg().mT
         return x @ scaled if x.ndim == 4 else torch.bmm(x, scaled)
 
-    codes = torch.randint(-128, 128, (*batch, 32, 16), dtype=torch.int8)
+    codes = torch.randint(-128, 128, (*batch, 512), dtype=torch.int8)
     inputs = [(x, codes) for (x,) in draw(*batch, 8, 32)]
     stock, ours = compare(Net(forward), inputs, tolerance=0)
     assert ours.bytes["permute"] < stock.bytes["permute"]

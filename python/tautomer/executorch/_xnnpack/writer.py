@@ -170,7 +170,8 @@ class _Writer:
             operand = product.xnode_union.input2_id
             shape = self._tensor(operand).dims
             product.xnode_union.input2_id = fenced = self._define(self._format(operand), shape)
-            fence = schema.XNNStaticReshape(len(shape), shape, operand, fenced, 0)
+            # The runtime works out a size of 0. It could drop a reshape that names them all.
+            fence = schema.XNNStaticReshape(len(shape), [0, *shape[1:]], operand, fenced, 0)
             self._new.xnodes.insert(index, schema.XNode(fence, product.debug_handle))
 
     def _add_output(self, value: int, old: int) -> None:
