@@ -151,7 +151,8 @@ def run(
     print_row("---", *["--:"] * 8)
     results, unproven = [], []
     for model in models:
-        with _proofs() as proofs:
+        # Back ends print notes on single nodes, which would break the table.
+        with _proofs() as proofs, contextlib.redirect_stdout(None):
             results.append(result := measure(model))
         if not all(proofs):
             unproven.append(model)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import math
 from collections import Counter
@@ -51,10 +50,7 @@ def quantize(
 ) -> nn.Module:
     quantizer = QnnQuantizer()
     quantizer.set_default_quant_config(dtype)
-    with contextlib.redirect_stdout(
-        None
-    ):  # It prints a line for each node that it has no rule for.
-        prepared = prepare_pt2e(torch.export.export(model, calibration[0]).module(), quantizer)
+    prepared = prepare_pt2e(torch.export.export(model, calibration[0]).module(), quantizer)
     for inputs in calibration:
         prepared(*inputs)
     converted: nn.Module = convert_pt2e(prepared)
