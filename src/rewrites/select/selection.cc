@@ -77,11 +77,13 @@ class Selector {
   }
 
   // Kernels that read one value in the input go on sharing it. A quantized group is no such
-  // reader: it has the dequantize inside.
+  // reader: it has the dequantize inside. Nor is movement, which a quantize after it would make
+  // one.
   Readers ReadersLike(const Tile& tile, size_t operand) const {
     const absl::Span<const Node> nodes = lifted_.graph.nodes();
     const uint32_t origin = tile.subject.from.node;
-    if (origin >= nodes.size() || nodes[origin].operands.size() != tile.operands.size()) {
+    if (rewriter_.language()[tile.subject.op].Has(kCopies) || origin >= nodes.size() ||
+        nodes[origin].operands.size() != tile.operands.size()) {
       return tile.result;
     }
     return Unviewed(nodes[origin].operands[operand]);
