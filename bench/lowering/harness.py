@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import gc
+import io
 import json
 import math
 import statistics
@@ -152,7 +153,7 @@ def run(
     results, unproven = [], []
     for model in models:
         # Back ends print notes on single nodes, which would break the table.
-        with _proofs() as proofs, contextlib.redirect_stdout(None):
+        with _proofs() as proofs, contextlib.redirect_stdout(io.StringIO()):
             results.append(result := measure(model))
         if not all(proofs):
             unproven.append(model)
