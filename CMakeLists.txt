@@ -16,7 +16,14 @@ endif()
 include(cmake/targets.cmake)
 find_package(absl REQUIRED)
 
-add_subdirectory(src)
+# Each folder may use only those above it.
+add_subdirectory(egraph)
+add_subdirectory(ir)
+add_subdirectory(cost)
+add_subdirectory(rewrites)
+add_subdirectory(optimizer)
+add_subdirectory(backends)
+add_subdirectory(formats)
 
 # Everything that the headers in include/tautomer declare.
 add_library(tautomer INTERFACE)
@@ -25,7 +32,7 @@ target_link_libraries(tautomer INTERFACE Tautomer::optimizer Tautomer::io Tautom
                                          Tautomer::egraph)
 
 if(TAUTOMER_BUILD_CLI)
-  add_subdirectory(src/cli)
+  add_subdirectory(cli)
 endif()
 
 if(TAUTOMER_INSTALL)

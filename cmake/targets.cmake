@@ -13,7 +13,7 @@ function(tautomer_configure target)
   # Clang 19 reports a deprecated call inside libstdc++ 12's stable_sort.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${Tautomer_SOURCE_DIR}/include>
-                                       PRIVATE ${Tautomer_SOURCE_DIR}/src)
+                                       PRIVATE ${Tautomer_SOURCE_DIR})
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     POSITION_INDEPENDENT_CODE ON

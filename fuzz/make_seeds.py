@@ -64,9 +64,10 @@ def entries_of(archive: bytes) -> bytes:
 
 def main() -> None:
     folder, tool = Path(sys.argv[1]), sys.argv[2]
-    shutil.copytree(ROOT / "src/cost/profiles", folder / "profile", dirs_exist_ok=True)
-    for reader in ("text", "pt2", "onnx"):
-        (folder / reader).mkdir(exist_ok=True)
+    for reader in ("profile", "text", "pt2", "onnx"):
+        (folder / reader).mkdir(parents=True, exist_ok=True)
+    for profile in ROOT.glob("backends/*/profile.toml"):
+        shutil.copy(profile, folder / "profile" / f"{profile.parent.name}.toml")
     shutil.copy(ROOT / "examples/channels_last.tg", folder / "text")
     for family in (ROOT / "tests/rewrites/cases").glob("*.tg"):
         for index, case in enumerate(family.read_text().split("\n## ")):

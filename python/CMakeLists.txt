@@ -9,8 +9,8 @@ file(GLOB sources CONFIGURE_DEPENDS binding/*.cc)
 nanobind_add_module(tautomer_python NB_SUPPRESS_WARNINGS ${sources})
 tautomer_configure(tautomer_python)
 target_compile_definitions(tautomer_python PRIVATE TAUTOMER_VERSION="${Tautomer_VERSION}")
-target_link_libraries(tautomer_python PRIVATE Tautomer::aten Tautomer::ir Tautomer::onnx
-                                              Tautomer::optimizer Tautomer::report)
+target_link_libraries(tautomer_python PRIVATE Tautomer::aten Tautomer::optimizer Tautomer::onnx
+                                              Tautomer::report)
 set_target_properties(tautomer_python PROPERTIES OUTPUT_NAME _core
                                                  LIBRARY_OUTPUT_DIRECTORY ${package})
 

@@ -27,7 +27,7 @@ from scipy.optimize import nnls
 from bench import runtime
 from bench.calibration import lowered, probes
 
-PROFILES = Path(__file__).parents[2] / "src/cost/profiles"
+BACKENDS = Path(__file__).parents[2] / "backends"
 _RATES = ("launch", "byte", "element", "run", "tile", "mac")
 _SWEEPS = 7
 _LAUNCH = "launch", "launch"
@@ -148,7 +148,7 @@ def main() -> int:
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
 
-    source = arguments.profile or PROFILES / f"{arguments.backend}.toml"
+    source = arguments.profile or BACKENDS / arguments.backend / "profile.toml"
     profile = tomlkit.parse(source.read_text())
     samples = prepare(profile, arguments.backend, list(probes.probes(arguments.backend)))
     predicted = fit(profile, [sample.features for sample in samples], measure(samples))

@@ -24,7 +24,7 @@ import tautomer
 from bench.onnx import runtime
 from bench.onnx.probes import Probe, probes
 
-_PROFILE = Path(__file__).parents[2] / "src/cost/profiles/onnxruntime.toml"
+_PROFILE = Path(__file__).parents[2] / "backends/onnxruntime/profile.toml"
 _RATES = ("launch", "byte", "run", "tile", "mac")
 _COPIES = 16
 _RUNS = 40

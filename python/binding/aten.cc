@@ -1,4 +1,4 @@
-// The ATen program of src/formats/aten, which the FX bridge fills in and reads back.
+// The ATen program of formats/aten, which the FX bridge fills in and reads back.
 #include "formats/aten/aten.h"
 
 #include <nanobind/stl/function.h>

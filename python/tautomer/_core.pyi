@@ -95,7 +95,7 @@ def backends() -> list[str]: ...
 def optimize(graph: Graph, options: Options) -> tuple[Graph, str, bytes]:
     """Returns the optimized graph, the report as JSON, and its explanation as text."""
 
-# The structs of src/formats/aten/program.h. Their fields are read-only, except where noted.
+# The structs of formats/aten/program.h. Their fields are read-only, except where noted.
 
 class DType(enum.Enum):
     """The other members are spelt as in a `.tg` file."""

@@ -1,1 +1,1 @@
-tautomer_test(cost Tautomer::cost)
+tautomer_test(cost Tautomer::backends)

@@ -338,7 +338,7 @@ def test_operator(op, operands, attributes, reference, same_bits):
 
 
 def test_every_operator_has_a_case():
-    table = (Path(__file__).parents[3] / "src/ir/operators.cc").read_text()
+    table = (Path(__file__).parents[3] / "ir/operators.cc").read_text()
     operators = set(re.findall(r'^ +\{"(\w+)",', table, re.MULTILINE))
     opaque = {"choose_qparams", "quantize_dynamic", "dequantize_dynamic"}
     assert {entry.values[0] for entry in CASES} == operators - opaque

@@ -14,7 +14,7 @@ from tautomer._fx.module import dialect_of
 from tautomer._optimizer import Optimizer
 from tautomer.executorch import EGraphPass
 
-PROFILE = Path(__file__).parents[3] / "src/cost/profiles/cadence.toml"
+PROFILE = Path(__file__).parents[3] / "backends/cadence/profile.toml"
 INPUTS = [(torch.randn(1, 4, 64, generator=torch.Generator().manual_seed(s)),) for s in range(3)]
 
 
