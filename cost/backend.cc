@@ -194,6 +194,7 @@ void ReadBackend(TableReader& root, Backend& backend) {
   root.Read("name", backend.name);
   root.Read("conversions_merge", backend.conversions_merge);
   root.Read("description", backend.description);
+  root.Read("rules", backend.rule_sets);
   Kernel defaults;
   defaults.max_rank = kMaxRank;
   root.Read("max_rank", defaults.max_rank);

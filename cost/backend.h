@@ -63,6 +63,8 @@ struct Backend {
   // May be empty.
   CostFunction cost_function;
   absl::flat_hash_map<std::string, std::string> signatures;
+  // The built-in rule sets that it wants, if it names any. The optimizer checks the names.
+  std::optional<std::vector<std::string>> rule_sets;
 
   bool conversions_merge = false;
   bool dequantize_per_consumer = false;
