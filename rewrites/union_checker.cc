@@ -22,11 +22,7 @@ Tensor TestVector(const Type& type, uint64_t seed) {
 }  // namespace
 
 void UnionChecker::Make(const Operator& op, OpId id, absl::Span<const ClassId> children) {
-  std::optional<Tensor> vector = Compute(op, id, children);
-  if (vector && std::ranges::any_of(ToDoubles(*vector), [](double x) { return std::isnan(x); })) {
-    vector.reset();
-  }
-  vectors_.push_back(std::move(vector));
+  vectors_.push_back(Compute(op, id, children));
 }
 
 std::optional<Tensor> UnionChecker::Compute(const Operator& op, OpId id,
@@ -54,6 +50,9 @@ std::optional<Tensor> UnionChecker::Compute(const Operator& op, OpId id,
     }
     operands.push_back(*shaped);
   }
+  const auto is_nan = [](double x) { return std::isnan(x); };
+  if (call.op == "quantize" && std::ranges::any_of(ToDoubles(operands[0]), is_nan))
+    return std::nullopt;
   const absl::StatusOr<std::vector<Tensor>> results = Evaluate(call, operands);
   return results.ok() ? std::optional(results->front()) : std::nullopt;
 }

@@ -30,7 +30,7 @@ class UnionChecker {
   absl::Span<const Symbol> symbols_;
   absl::string_view rule_;
   absl::Status status_;
-  // By class. None where the value is unknown or has a NaN, for which rules promise nothing.
+  // By class. None where the value is unknown or depends on the code of a quantized NaN.
   std::vector<std::optional<Tensor>> vectors_;
 };
 

@@ -191,6 +191,16 @@ class Original:
         first, second = (_tensors(outputs) for outputs in self.outputs[:2])
         return not all(map(torch.equal, first, second))
 
+    def check_values(self, program: ExportedProgram) -> tuple[_Run, bool]:
+        """Raises AssertionError unless `program` gives the same values, whatever their strides."""
+        got = _run(program, self.inputs)
+        difference = _difference(self._plain, got)
+        widened = difference is not None and self.sensitive
+        if widened:
+            difference = _difference(self._wide, _run(program, self.inputs, wide=True))
+        assert difference is None, difference
+        return got, widened
+
     def check(self, path: Path) -> tuple[ExportedProgram, bool]:
         """Loads `path`, and raises AssertionError unless it does the same.
 
@@ -198,12 +208,8 @@ class Original:
         """
         program = torch.export.load(path)
         assert _interface(program) == _interface(self.program), "the signature has changed"
-        want, got = self._plain, _run(program, self.inputs)
-        difference = _difference(want, got)
-        widened = difference is not None and self.sensitive
-        if widened:
-            difference = _difference(self._wide, _run(program, self.inputs, wide=True))
-        assert difference is None, difference
+        want = self._plain
+        got, widened = self.check_values(program)
         # Tracing misjudges some kernels' strides, and then there is nothing to hold ours to.
         if not want.untrue:
             assert not got.untrue, got.untrue[0]

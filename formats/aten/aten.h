@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -17,6 +19,8 @@ struct ImportOptions {
   // operators, those that the program has, and those that the profile preserves. Views and clones
   // are written regardless. Called often, and while the optimizer runs.
   std::function<bool(absl::string_view target, DType operand, bool by_default)> may_write;
+  // A profile's, by target, with or without ".default". Each declares its operator pure.
+  std::map<std::string, std::string> axis_signatures;
   // Whatever the caller needs again when it writes the graph. See ContextOf.
   std::shared_ptr<const void> context;
 };

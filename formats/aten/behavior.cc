@@ -7,6 +7,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "formats/aten/spelling.h"
+#include "formats/aten/strides.h"
+#include "ir/axes/notation.h"
 
 namespace tautomer::internal::aten {
 namespace {
@@ -55,6 +57,22 @@ bool IsView(absl::string_view name) {
 bool IsQuantizationLibrary(absl::string_view target) {
   return absl::StartsWith(target, "quantized_decomposed.") ||
          absl::StartsWith(target, "torchao.") || absl::StartsWith(target, "quant.");
+}
+
+// PyTorch's and ExecuTorch's own libraries declare what their operators do. Others may not.
+bool IsWellKnown(absl::string_view target) {
+  static const NameSet& libraries = NamesIn(
+      "aten cadence cortex_m dim_order_ops et_vk executorch_prim llama prims qti_aisw quant "
+      "quantized quantized_decomposed torchao torchvision tosa");
+  return libraries.contains(target.substr(0, target.find('.')));
+}
+
+bool ViewsOrCopies(const Node& node) {
+  if (const Spelling* spelling = FindSpelling(node.target)) {
+    return spelling->Has(Spelling::kAliases) &&
+           (spelling->op == "view" || spelling->op == "clone" || spelling->op == "cast");
+  }
+  return absl::StartsWith(node.target, "aten.view");
 }
 
 bool IsSet(const Node& node, absl::string_view name) {
@@ -132,20 +150,36 @@ Behavior BehaviorOfTarget(const Node& node, Dialect dialect) {
 
 Behavior BehaviorOf(const Node& node, Dialect dialect) {
   Behavior behavior = BehaviorOfTarget(node, dialect);
-  if (node.effects == Effects::kNone && !absl::StartsWith(node.target, "aten.")) behavior = {};
-  if (node.effects == Effects::kOrdered && !absl::StartsWith(node.target, "aten.")) {
-    behavior = {true, Operands::kAll};
+  const bool declared = node.attributes.Has(kAxisSignature) && node.effects <= Effects::kNone;
+  const bool pure = declared || (node.effects == Effects::kNone && IsWellKnown(node.target));
+  if (!absl::StartsWith(node.target, "aten.") && (pure || node.effects != Effects::kFromTarget)) {
+    behavior = pure ? Behavior() : Behavior{true, Operands::kAll};
   }
   if (node.effects == Effects::kMutates && behavior.mutates == Operands::kNone) {
     behavior = {true, Operands::kAll, Operands::kAll};
   }
-  if (node.effects == Effects::kNone && behavior.mutates == Operands::kNone)
-    behavior.effect = false;
+  if (pure && behavior.mutates == Operands::kNone) behavior.effect = false;
   behavior.effect |= node.effects == Effects::kOrdered || node.results.empty();
   if (dialect == Dialect::kEdge && behavior.mutates == Operands::kNone) {
     behavior.aliases = Operands::kNone;
   }
+  // Random numbers are drawn in the order of memory.
+  const bool may_be_random =
+      behavior.effect && behavior.mutates != Operands::kFirst && !node.results.empty();
+  behavior.minds_strides = behavior.reads_memory || may_be_random || ViewsOrCopies(node);
   return behavior;
+}
+
+bool IgnoresStrides(const Node& node) {
+  const Spelling* spelling = FindSpelling(node.target);
+  if (node.target == "aten.contiguous.default") return true;
+  if (spelling == nullptr || spelling->Has(Spelling::kAliases)) return false;
+  if (const Argument* format = FindArgument(node, "memory_format");
+      format != nullptr && format->kind == Argument::Kind::kMemoryFormat) {
+    return static_cast<MemoryFormat>(format->integer) != MemoryFormat::kPreserve;
+  }
+  return spelling->op != "clone" && spelling->op != "full" && node.target != "aten.index.Tensor" &&
+         IsAlwaysContiguous({spelling->op});
 }
 
 bool IsArithmetic(absl::string_view target) {

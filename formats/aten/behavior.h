@@ -26,10 +26,15 @@ struct Behavior {
   // It reads the strides of its first operand, and perhaps the memory around it.
   bool reads_memory = false;
   Strides strides = Strides::kUnknown;
+  // Other strides could make it fail, change its values, or decide whether it copies.
+  bool minds_strides = false;
 };
 
 // Assumes the worst of an operator that it does not know.
 Behavior BehaviorOf(const Node& node, Dialect dialect);
+
+// Whether the strides of the results are the same whatever those of the operands are.
+bool IgnoresStrides(const Node& node);
 
 // Python's arithmetic on numbers.
 bool IsArithmetic(absl::string_view target);

@@ -46,7 +46,8 @@ std::optional<std::vector<Chain>> OfAsStrided(const Node& node, const OriginalVa
   const bool same_start = offset == -1 || (offset == 0 && self.layout.offset.empty());
   // Memory that tracing may have misjudged is safe only if there is one way to lay it out.
   const bool known =
-      self.layout.certain || std::ranges::count(self.type.shape, Dim(1)) + 1 >= self.type.rank();
+      !self.loose &&
+      (self.layout.certain || std::ranges::count(self.type.shape, Dim(1)) + 1 >= self.type.rank());
   if (!layout || !same_start || !known || Count(self.type) != Count(result) ||
       !rules.IsDense(self.type.shape, self.layout) || !rules.IsDense(result.shape, *layout)) {
     return std::nullopt;

@@ -109,7 +109,7 @@ class Exporter {
       if (const std::optional<uint32_t> input = source_.InputOf(value)) {
         stays[*input] = true;
       } else {
-        added.push_back({MakeValue(ValueId{id}), value.data});
+        added.push_back({MakeValue(ValueId{id}), Input::Role::kWeight, value.data});
       }
     }
     for (size_t id = 0; id < stays.size(); ++id) {

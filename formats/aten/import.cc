@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "formats/aten/aliasing.h"
 #include "formats/aten/aten.h"
 #include "formats/aten/composites.h"
@@ -26,6 +27,26 @@ std::string FunctionalTarget(std::string target) {
   return dot == std::string::npos ? "" : target.erase(dot, 1);
 }
 
+// Whether a call that fails its check cannot be PyTorch's. That takes 0-d tensors for vectors, and
+// windows and parameters in more shapes than the operator table does.
+bool IsCorrupt(const Call& call, const absl::Status& check) {
+  if (check.ok() || absl::IsUnimplemented(check)) return false;
+  const Form form = FindOperator(call.op)->form;
+  if (form == Form::kView || form == Form::kPointwise) return true;
+  if (std::ranges::count(call.operands, 0, &Type::rank) != 0) return false;
+  const bool has_parameters = call.operands.size() > (form == Form::kMatmul ? 2 : 1);
+  return form == Form::kCat || (form != Form::kWindow && !has_parameters) ||
+         InferResults(call).ok();
+}
+
+void ApplySignature(const ImportOptions& options, Node& node) {
+  if (FindSpelling(node.target) != nullptr || node.attributes.Has(kAxisSignature)) return;
+  for (const absl::string_view name : {absl::StripSuffix(node.target, ".default"), {node.target}}) {
+    const auto found = options.axis_signatures.find(std::string(name));
+    if (found != options.axis_signatures.end()) node.attributes.Set(kAxisSignature, found->second);
+  }
+}
+
 class Importer {
  public:
   explicit Importer(AtenSource& source)
@@ -37,6 +58,8 @@ class Importer {
 
   absl::StatusOr<Graph> Run() && {
     const Aliasing aliasing = FindAliasing();
+    for (size_t id = 0; id < source_.values.size(); ++id)
+      source_.values[id].unstable = aliasing.unstable[id];
     for (const Symbol& symbol : source_.sizes.symbols().first(source_.symbol_count)) {
       RETURN_IF_ERROR(graph_.AddSymbol(symbol).status());
     }
@@ -74,25 +97,33 @@ class Importer {
   }
 
   Aliasing FindAliasing() {
-    std::vector<uint32_t> first_sharer;
-    absl::flat_hash_map<absl::string_view, uint32_t> by_storage;
-    for (const Input& input : program_.inputs) {
-      const uint32_t id = first_sharer.size();
-      first_sharer.push_back(
-          input.storage.empty() ? id : by_storage.emplace(input.storage, id).first->second);
+    for (size_t id = 0; id < program_.inputs.size(); ++id) {
+      OriginalValue& input = source_.values[id];
+      input.loose = source_.strided() && program_.inputs[id].role == Input::Role::kArgument &&
+                    (!IsReadable(input.type) || Count(input.type) != 1);
     }
     std::vector<Access> accesses;
     uint32_t next = program_.inputs.size();
     for (const Node& node : program_.nodes) {
       Access& access = accesses.emplace_back();
       if (!IsAboutTypes(node, source_)) access = AccessOf(node);
-      source_.nodes.push_back(
-          {.target = node.target, .behavior = access.behavior, .first_result = next});
-      for (size_t i = 0; i < node.results.size(); ++i) access.results.push_back(next++);
+      source_.nodes.push_back({.target = node.target,
+                               .behavior = access.behavior,
+                               .ignores_strides = access.ignores_strides,
+                               .first_result = next});
+      for (size_t i = 0; i < node.results.size(); ++i) {
+        source_.values[next].loose = !access.ignores_strides && !access.loose.empty();
+        access.results.push_back(next++);
+      }
       for (uint32_t id : access.reads) used_[id] = true;
+      if (node.target == "aten.view.default" && !access.loose.empty() &&
+          access.results.size() == 1) {
+        const Type& viewed = source_.values[access.results[0]].type;
+        if (IsReadable(viewed)) source_.values[access.loose[0]].views.push_back(viewed);
+      }
     }
     for (uint32_t id : source_.outputs) used_[id] = true;
-    return AnalyzeAliasing(accesses, first_sharer, source_.outputs, source_.values.size());
+    return AnalyzeAliasing(accesses, program_.inputs, source_.outputs, source_.values.size());
   }
 
   Access AccessOf(const Node& node) const {
@@ -106,6 +137,11 @@ class Importer {
     }
     if (ChainsOf(node, source_)) access.behavior.reads_memory = false;
     access.has_functional_form = HasFunctionalForm(node, access);
+    access.ignores_strides = IgnoresStrides(node);
+    const bool in_place = access.behavior.mutates == Behavior::Operands::kFirst;
+    for (size_t i = 0; i < (in_place ? access.leading : access.reads.size()); ++i) {
+      if (source_.values[access.reads[i]].loose) access.loose.push_back(access.reads[i]);
+    }
     return access;
   }
 
@@ -128,9 +164,9 @@ class Importer {
   absl::Status AddNode(uint32_t index, bool frozen) {
     const Node& node = program_.nodes[index];
     OriginalNode& original = source_.nodes[index];
-    const bool functional = !frozen && original.behavior.mutates != Behavior::Operands::kNone &&
+    const bool functional = original.behavior.mutates != Behavior::Operands::kNone &&
                             FindSpelling(FunctionalTarget(node.target)) != nullptr &&
-                            !OperandsOf(node).empty();
+                            !OperandsOf(node).empty() && !ValueOf(*OperandsOf(node)[0]).unstable;
     if (functional) {
       original.target = FunctionalTarget(node.target);
       original.behavior =
@@ -140,7 +176,7 @@ class Importer {
       if (const auto chains = ChainsOf(node, source_)) return AddChains(index, *chains);
       if (std::optional<Reading> reading = Read(node, original)) {
         absl::Status check = CheckCall(reading->call);
-        if (!check.ok() && !absl::IsUnimplemented(check)) return check;
+        if (IsCorrupt(reading->call, check)) return check;
         if (check.ok() && source_.Spell(reading->call, original.target)) {
           original.copyable = !functional && reading->operands.size() == OperandsOf(node).size();
           return Add(index, *std::move(reading), false);
@@ -332,6 +368,7 @@ absl::StatusOr<Graph> Import(Program program, ImportOptions options) {
   auto source = std::make_shared<AtenSource>();
   source->program = std::move(program);
   source->options = std::move(options);
+  for (Node& node : source->program.nodes) ApplySignature(source->options, node);
   RETURN_IF_ERROR(Survey(*source));
   ASSIGN_OR_RETURN(Graph graph, Importer(*source).Run());
   graph.set_source(source);

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/status.h"
@@ -35,10 +36,20 @@ class Planner {
       }
       Append(value, input ? source_.values[*input].layout : ContiguousLayout(value.type.shape));
       if (!value.producer) facts_.back().memory = kOutsideMemory;
+      if (input && source_.values[*input].loose) {
+        facts_.back().argument = ValueId{static_cast<uint32_t>(facts_.size() - 1)};
+        facts_.back().twin = input;
+      }
     }
     for (size_t i = 0; i < graph_.nodes().size(); ++i) {
       tautomer::Node node = graph_.nodes()[i];
       if (i < fenced_.size() && fenced_[i]) node.operands[0] = Fence(node.operands[0]);
+      reader_origin_ = node.origin;
+      for (ValueId& operand : node.operands) {
+        const bool is_copied = Index(operand) < early_.size() && early_[Index(operand)];
+        if (is_copied && (!IsOpaque(node.op) || MayCopyEarly(operand, node)))
+          operand = ContiguousCopy(operand);
+      }
       if (IsOpaque(node.op)) {
         RETURN_IF_ERROR(AddOpaque(std::move(node)));
       } else {
@@ -51,11 +62,11 @@ class Planner {
   Plan& plan() { return plan_; }
   std::pair<double, size_t> cost() const { return {copied_bytes_, plan_.steps.size()}; }
 
-  // The views whose strides led to more copying than one copy of the view would be.
+  // The views and arguments whose strides led to more copying than one copy of them would be.
   std::vector<bool> WorthCopyingEarly() const {
     std::vector<bool> early;
     for (uint32_t id = 0; id < blame_.size(); ++id)
-      early.push_back(blame_[id] > Bytes(ValueId{id}));
+      early.push_back(blame_[id] > Bytes(ValueId{id}) || early_[id]);
     return early;
   }
 
@@ -66,6 +77,10 @@ class Planner {
     std::optional<ValueId> cause;
     // Its contiguous copy.
     std::optional<ValueId> copy;
+    // An argument whose strides it follows, if any. Its layout then holds only for the example.
+    std::optional<ValueId> argument;
+    // The program's value whose strides it has, whatever those of the arguments are.
+    std::optional<uint32_t> twin;
   };
 
   const Type& TypeOf(ValueId id) const { return plan_.values[Index(id)].type; }
@@ -140,6 +155,48 @@ class Planner {
       facts_[Index(value)].copy = copy;
     }
     return *facts_[Index(value)].copy;
+  }
+
+  bool MayCopyEarly(ValueId value, const tautomer::Node& reader) const {
+    const OriginalNode* origin = source_.OriginOf(reader);
+    const std::optional<uint32_t> input = source_.InputOf(plan_.values[Index(value)]);
+    return input && !source_.values[*input].unstable && origin != nullptr && !reader.effect;
+  }
+
+  // Whether the strides of `value` are those of `original`, or are one of the layouts of that.
+  bool CanStandFor(ValueId value, uint32_t original) const {
+    return !facts_[Index(value)].argument || facts_[Index(value)].twin == original;
+  }
+
+  // A copy of `value` whose strides are the same on every call, and are ordered like `wanted`.
+  ValueId Settle(ValueId value, const Layout& wanted) {
+    blame_[Index(*facts_[Index(value)].argument)] += Bytes(value);
+    const Shape shape = TypeOf(value).shape;
+    return IsContiguous(shape, wanted) ? ContiguousCopy(value)
+                                       : CopyInOrder(value, rules_.Order(shape, wanted));
+  }
+
+  // `value`, fit for a reader that may fail on other strides than those which `original` can have.
+  ValueId SettleAs(ValueId value, uint32_t original) {
+    const OriginalValue& wanted = source_.values[original];
+    return CanStandFor(value, original) || !IsCopyable(wanted) ? value
+                                                               : Settle(value, wanted.layout);
+  }
+
+  static bool IsCopyable(const OriginalValue& value) {
+    return !value.unstable && IsReadable(value.type);
+  }
+
+  // Whether a view works on every call that the program takes: it only splits the axes of its
+  // operand, or those of a view that the program takes of that.
+  bool AlwaysWorks(const Call& view, ValueId operand) const {
+    const auto only_splits = [&](const Type& type) {
+      const Layout unknown{.strides = Shape(type.shape.size(), 1), .certain = false};
+      return rules_.Results({"view", {}, {type}, view.results}, {unknown}).has_value();
+    };
+    const Facts& facts = facts_[Index(operand)];
+    return !facts.argument || only_splits(view.operands[0]) ||
+           (facts.twin && std::ranges::any_of(source_.values[*facts.twin].views, only_splits));
   }
 
   // `value` with the strides of `wanted`, or if those have gaps, with strides in their order.
@@ -228,13 +285,14 @@ class Planner {
   }
 
   void AddKnown(tautomer::Node node) {
-    reader_origin_ = node.origin;
-    for (ValueId& operand : node.operands) {
-      if (Index(operand) < early_.size() && early_[Index(operand)])
-        operand = ContiguousCopy(operand);
-    }
     const Call call = plan_.CallOf(node);
+    const bool may_fail = call.op == "view" && !AlwaysWorks(call, node.operands[0]);
+    // Core ATen has no reshape, which copies only when it has to.
+    if (may_fail && source_.program.dialect == Dialect::kCore)
+      node.operands[0] = Settle(node.operands[0], ContiguousLayout(call.operands[0].shape));
     std::optional<std::vector<Layout>> layouts = OfUnchanged(node, call);
+    if (may_fail && layouts && absl::StrContains(source_.OriginOf(node)->target, "view"))
+      layouts.reset();
     const bool copied = layouts.has_value();
     if (call.op == "clone" && node.notes.Has(kDimOrderNote)) {
       layouts = {DenseLayout(call.result().shape, node.notes.GetInts(kDimOrderNote))};
@@ -327,7 +385,17 @@ class Planner {
         origin->call.results.size() != node.results.size()) {
       return Invalid("ATen has no spelling for the operator ", node.op);
     }
-    reader_origin_ = node.origin;
+    // Where a result cannot be copied later, its strides have to be right from the start.
+    const auto results =
+        absl::MakeSpan(source_.values).subspan(origin->first_result, node.results.size());
+    const auto is_bound = [](const OriginalValue& value) {
+      return value.value->kind == Value::Kind::kTensor && !IsCopyable(value);
+    };
+    if (origin->behavior.minds_strides ||
+        (!origin->ignores_strides && std::ranges::any_of(results, is_bound))) {
+      for (size_t i = 0; i < LeadingOperands(node); ++i)
+        node.operands[i] = SettleAs(node.operands[i], source_.ids.at(origin->operands[i]->text));
+    }
     std::vector<Layout> layouts = LayOutOpaque(node, *origin);
     if (origin->behavior.aliases != Behavior::Operands::kNone && !node.operands.empty()) {
       int64_t memory = facts_[Index(node.operands[0])].memory;
@@ -342,7 +410,36 @@ class Planner {
     return absl::OkStatus();
   }
 
+  // How many operands have a say in the strides of the results.
+  size_t LeadingOperands(const tautomer::Node& node) const {
+    const OriginalNode* origin = source_.OriginOf(node);
+    const bool in_place =
+        IsOpaque(node.op) && origin->behavior.mutates == Behavior::Operands::kFirst;
+    return in_place ? std::min<size_t>(node.operands.size(), 1) : node.operands.size();
+  }
+
+  void FollowArguments(const Plan::Step& step) {
+    const tautomer::Node& node = step.node;
+    const OriginalNode* origin = source_.OriginOf(node);
+    const Call call = plan_.CallOf(node);
+    if (step.copied ? origin->ignores_strides : IsAlwaysContiguous(call)) return;
+    bool same = origin != nullptr && call == origin->call && HasOriginalOperands(node, *origin);
+    std::optional<ValueId> argument;
+    for (size_t i = 0; i < LeadingOperands(node); ++i) {
+      const Facts& operand = facts_[Index(node.operands[i])];
+      if (!argument) argument = operand.argument;
+      if (!same) continue;
+      const uint32_t original = source_.ids.at(origin->operands[i]->text);
+      same = operand.argument ? operand.twin == original : !source_.values[original].loose;
+    }
+    for (uint32_t i = 0; i < node.results.size(); ++i) {
+      facts_[Index(node.results[i])].argument = argument;
+      if (same) facts_[Index(node.results[i])].twin = origin->first_result + i;
+    }
+  }
+
   void Finish(Plan::Step step, std::vector<Layout> layouts) {
+    FollowArguments(step);
     for (size_t i = 0; i < layouts.size(); ++i) {
       plan_.layouts[Index(step.node.results[i])] = std::move(layouts[i]);
     }
@@ -362,6 +459,7 @@ class Planner {
       }
       reader_origin_ = original.producer ? int64_t{*original.producer} : -1;
       ValueId output = Conform(given, original.layout, true);
+      if (source_.program.nested) output = SettleAs(output, source_.outputs[i]);
       const bool distinct = i < source_.distinct_outputs.size() && source_.distinct_outputs[i];
       if (distinct && taken.contains(facts_[Index(output)].memory) &&
           original.type.dtype != DType::kUnknown) {
@@ -405,13 +503,23 @@ Call Plan::CallOf(const tautomer::Node& node) const {
 
 absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source,
                                  const std::vector<bool>& fenced) {
-  Planner late(graph, source, fenced, {});
-  RETURN_IF_ERROR(late.Run());
-  std::vector<bool> worth = late.WorthCopyingEarly();
-  if (std::ranges::count(worth, true) == 0) return std::move(late.plan());
-  Planner early(graph, source, fenced, std::move(worth));
-  RETURN_IF_ERROR(early.Run());
-  return std::move(early.cost() < late.cost() ? early.plan() : late.plan());
+  // Copying one value early may show that another is to blame.
+  constexpr int kMaxAttempts = 4;
+  Plan best;
+  std::pair<double, size_t> least;
+  std::vector<bool> early(graph.values().size());
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    Planner planner(graph, source, fenced, early);
+    RETURN_IF_ERROR(planner.Run());
+    std::vector<bool> worth = planner.WorthCopyingEarly();
+    if (attempt == 0 || planner.cost() < least) {
+      least = planner.cost();
+      best = std::move(planner.plan());
+    }
+    if (worth == early) break;
+    early = std::move(worth);
+  }
+  return best;
 }
 
 absl::StatusOr<Graph> GraphOfPlan(const Plan& plan, Graph graph, const AtenSource& source) {

@@ -32,9 +32,10 @@ struct Plan {
   Call CallOf(const tautomer::Node& node) const;
 };
 
-// Every view is possible, every opaque node and every output has the order of strides that it had,
-// and an output that had memory of its own still has. A plan for a plan's graph adds nothing.
-// The nodes that are `fenced` read a view of their operand.
+// Every view is possible, on arguments of any strides that the program takes. Every opaque node and
+// every output has the order of strides that it had, and an output that had memory of its own still
+// has. A plan for a plan's graph adds nothing. The nodes that are `fenced` read a view of their
+// operand.
 absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source,
                                  const std::vector<bool>& fenced = {});
 

@@ -90,7 +90,7 @@ struct NamedArgument {
 enum class Effects : uint8_t {
   // Worked out from the target. The worst is assumed of one that is not known.
   kFromTarget,
-  // Nothing, and its results are new tensors.
+  // Its schema shows none, and no aliasing. That is believed of a well-known library's operator.
   kNone,
   // It draws random numbers, asserts or the like, and its results may alias its operands.
   kOrdered,
@@ -124,7 +124,11 @@ struct Node {
 };
 
 struct Input {
+  // An argument may have any strides, and may share memory with another one or with a buffer.
+  enum class Role : uint8_t { kArgument, kBuffer, kWeight };
+
   Value value;
+  Role role = Role::kArgument;
   // Set for a parameter, buffer or constant, unless the signature says that it is mutated. Gives
   // the elements in row-major order, whatever the strides.
   std::shared_ptr<const TensorLoader> data;
@@ -149,6 +153,8 @@ struct Program {
   std::vector<Node> nodes;
   // Values, or literals. Those that the signature calls mutations are among them.
   std::vector<Argument> outputs;
+  // It is a branch or a loop's body, so the program around it relies on its outputs' strides.
+  bool nested = false;
 };
 
 }  // namespace tautomer::internal::aten

@@ -24,7 +24,14 @@ struct OriginalValue {
   // It is a number that follows from the inputs' sizes, and is no value of the graph.
   bool is_size = false;
   Type type;
+  // On the example inputs.
   Layout layout;
+  // Its strides follow those of the program's arguments, which may be any.
+  bool loose = false;
+  // Its memory is written to or looked at as such, so no copy can stand for it.
+  bool unstable = false;
+  // The results of the program's views of it that fail rather than copy.
+  std::vector<Type> views;
 };
 
 // A node of the program.
@@ -32,6 +39,7 @@ struct OriginalNode {
   // Without the underscore, if the node took its functional form.
   std::string target;
   Behavior behavior;
+  bool ignores_strides = false;
   // Whether a graph's node that is `call` can be written as a copy, given the operands' arguments.
   bool copyable = false;
   Call call;

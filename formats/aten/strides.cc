@@ -122,17 +122,18 @@ Ints IteratorOrder(Ints axes, const Ints& sizes, const std::vector<Ints>& operan
   return axes;
 }
 
+}  // namespace
+
 bool IsAlwaysContiguous(const Call& call) {
   const Form form = FindOperator(call.op)->form;
   if (form == Form::kAlongAxis) {
     return call.op != "flip" && call.op != "sort" && call.op != "glu" && call.op != "slice_scatter";
   }
-  return form == Form::kReduce || form == Form::kMatmul || form == Form::kExpand ||
+  return form == Form::kReduce || form == Form::kMatmul ||
+         (form == Form::kExpand && call.op != "expand") ||
          (form == Form::kTake && !call.attributes.Has("wraps")) || call.op == "clone" ||
          call.op == "full" || call.op == "layer_norm" || call.op == "masked_fill";
 }
-
-}  // namespace
 
 Ints Ascending(size_t rank) {
   Ints axes(rank);

@@ -65,6 +65,9 @@ class StrideRules {
   absl::Span<const Symbol> symbols_;
 };
 
+// Whether a table operator's results are contiguous whatever the strides of its operands.
+bool IsAlwaysContiguous(const Call& call);
+
 // Whether a table operator's results are views of its operand.
 bool IsStridedView(absl::string_view op);
 

@@ -2,14 +2,11 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/strip.h"
 #include "formats/aten/aten.h"
 #include "formats/aten/behavior.h"
-#include "formats/aten/spelling.h"
 #include "formats/pt2/package.h"
 #include "formats/pt2/payload.h"
 #include "formats/pt2/pt2.h"
-#include "ir/axes/notation.h"
 #include "ir/status.h"
 
 namespace tautomer::internal::pt2 {
@@ -71,6 +68,7 @@ class ProgramReader {
 
   void FindMutatedFiles(const Json::array_t& output_specs) {
     for (const Json& spec : output_specs) {
+      mutates_arguments_ |= spec.contains("user_input_mutation");
       for (const std::string kind : {"buffer", "parameter"}) {
         const auto mutation = spec.find(kind + "_mutation");
         if (mutation != spec.end())
@@ -105,11 +103,9 @@ class ProgramReader {
     aten::Input& input = program_.inputs.emplace_back();
     ASSIGN_OR_RETURN(input.value, ReadValue(names[0]));
     const std::string state = StateName(spec);
-    if (state.empty()) {
-      // The file does not say which of the caller's tensors share memory, so any may.
-      input.storage = "arguments";
-      return absl::OkStatus();
-    }
+    if (state.empty()) return absl::OkStatus();
+    const bool is_buffer = spec.contains("buffer");
+    input.role = is_buffer ? aten::Input::Role::kBuffer : aten::Input::Role::kWeight;
 
     const auto [payload, file] = FindPayload(state);
     if (payload == nullptr)
@@ -126,7 +122,7 @@ class ProgramReader {
                      "` has another type or shape than the graph expects");
     }
     ASSIGN_OR_RETURN(input.data, MakeLoader(package_.archive, *entry, stored));
-    if (mutated_files_.contains(file)) input.data = nullptr;
+    if (mutated_files_.contains(file) || (is_buffer && mutates_arguments_)) input.data = nullptr;
     return absl::OkStatus();
   }
 
@@ -171,31 +167,18 @@ class ProgramReader {
   Package& package_;
   aten::Program program_;
   absl::flat_hash_set<std::string> mutated_files_;
+  bool mutates_arguments_ = false;
   // What is being read, for errors.
   std::string place_;
 };
-
-// An operator that has an axis signature is a function of its operands alone.
-void ApplySignature(const ReadOptions& options, aten::Node& node) {
-  if (node.effects != aten::Effects::kFromTarget || aten::FindSpelling(node.target) != nullptr)
-    return;
-  const auto& signatures = options.axis_signatures;
-  auto found = signatures.find(node.target);
-  if (found == signatures.end()) {
-    found = signatures.find(std::string(absl::StripSuffix(node.target, ".default")));
-  }
-  if (found == signatures.end()) return;
-  node.effects = aten::Effects::kNone;
-  node.attributes.Set(kAxisSignature, found->second);
-}
 
 }  // namespace
 
 absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(std::shared_ptr<Package> package, OpenPackage(path));
   ASSIGN_OR_RETURN(aten::Program program, ProgramReader(*package).Read());
-  for (aten::Node& node : program.nodes) ApplySignature(options, node);
-  return aten::Import(std::move(program), {.context = std::move(package)});
+  return aten::Import(std::move(program),
+                      {.axis_signatures = options.axis_signatures, .context = std::move(package)});
 }
 
 }  // namespace tautomer::internal::pt2

@@ -82,6 +82,8 @@ ScalarFunction<Number> FindFunction(absl::Span<const NamedFunction<Number>> own,
 
 template <typename Number>
 ScalarFunction<Number> ClampFunction(Number low, Number high) {
+  // A NaN stays one, and a limit that is NaN makes every result one.
+  if (std::isnan(low) || std::isnan(high)) return [=](Number, Number) { return low + high; };
   return [=](Number x, Number) { return std::min(std::max(x, low), high); };
 }
 

@@ -22,6 +22,7 @@
 #include "binding.h"
 #include "formats/aten/program.h"
 #include "ir/status.h"
+#include "tautomer/optimize.h"
 
 namespace tautomer::python {
 namespace {
@@ -59,9 +60,9 @@ class CachedMayWrite {
   std::map<std::tuple<std::string, DType, bool>, bool> answers_;
 };
 
-aten::Input MakeInput(aten::Value value, std::optional<std::function<Buffer()>> load,
-                      std::string storage) {
-  aten::Input input{.value = std::move(value), .storage = std::move(storage)};
+aten::Input MakeInput(aten::Value value, aten::Input::Role role,
+                      std::optional<std::function<Buffer()>> load, std::string storage) {
+  aten::Input input{.value = std::move(value), .role = role, .storage = std::move(storage)};
   if (!load) return input;
   Type type{input.value.dtype};
   for (const aten::Size& size : input.value.sizes) type.shape.push_back(size.value);
@@ -76,9 +77,10 @@ aten::Input MakeInput(aten::Value value, std::optional<std::function<Buffer()>> 
   return input;
 }
 
-Graph ImportAten(aten::Program program, MayWrite may_write) {
+Graph ImportAten(aten::Program program, MayWrite may_write, const Options& given) {
   auto cached = std::make_shared<CachedMayWrite>(std::move(may_write));
-  aten::ImportOptions options{.may_write = [cached](auto... asked) { return (*cached)(asked...); }};
+  aten::ImportOptions options{.may_write = [cached](auto... asked) { return (*cached)(asked...); },
+                              .axis_signatures = given.profile.axis_signatures()};
   return Unwrap(aten::Import(std::move(program), std::move(options)));
 }
 
@@ -113,6 +115,10 @@ void BindAtenEnums(nb::module_& module) {
       .value("NONE", aten::Effects::kNone)
       .value("ORDERED", aten::Effects::kOrdered)
       .value("MUTATES", aten::Effects::kMutates);
+  nb::enum_<aten::Input::Role>(module, "AtenRole")
+      .value("ARGUMENT", aten::Input::Role::kArgument)
+      .value("BUFFER", aten::Input::Role::kBuffer)
+      .value("WEIGHT", aten::Input::Role::kWeight);
   nb::enum_<aten::Dialect>(module, "AtenDialect")
       .value("ATEN", aten::Dialect::kAten)
       .value("CORE", aten::Dialect::kCore)
@@ -141,7 +147,7 @@ void BindAtenValues(nb::module_& module) {
                std::tie(b.kind, b.dtype, b.sizes, b.strides, b.storage_offset);
       });
   nb::class_<aten::Input>(module, "AtenInput")
-      .def(nb::new_(&MakeInput), "value"_a, "load"_a = nb::none(), "storage"_a = "")
+      .def(nb::new_(&MakeInput), "value"_a, "role"_a, "load"_a = nb::none(), "storage"_a = "")
       .def_ro("value", &aten::Input::value)
       .def_ro("origin", &aten::Input::origin)
       .def("data",
@@ -177,8 +183,9 @@ void BindAtenNodes(nb::module_& module) {
       .def_ro("origin", &aten::Node::origin)
       .def_ro("unchanged", &aten::Node::unchanged);
   nb::class_<aten::Program>(module, "AtenProgram")
-      .def(nb::init<aten::Dialect, std::vector<aten::Input>, std::vector<aten::Node>, Arguments>(),
-           "dialect"_a, "inputs"_a, "nodes"_a, "outputs"_a)
+      .def(nb::init<aten::Dialect, std::vector<aten::Input>, std::vector<aten::Node>, Arguments,
+                    bool>(),
+           "dialect"_a, "inputs"_a, "nodes"_a, "outputs"_a, "nested"_a)
       .def_ro("inputs", &aten::Program::inputs)
       .def_ro("nodes", &aten::Program::nodes)
       .def_ro("outputs", &aten::Program::outputs);
@@ -190,7 +197,7 @@ void BindAten(nb::module_& module) {
   BindAtenEnums(module);
   BindAtenValues(module);
   BindAtenNodes(module);
-  module.def("import_aten", &ImportAten, "program"_a, "may_write"_a, WithoutGil());
+  module.def("import_aten", &ImportAten, "program"_a, "may_write"_a, "options"_a, WithoutGil());
   module.def(
       "export_aten", [](const Graph& graph) { return Unwrap(aten::Export(graph)); }, "graph"_a,
       WithoutGil());

@@ -133,6 +133,11 @@ class AtenEffects(enum.Enum):
     ORDERED = ...
     MUTATES = ...
 
+class AtenRole(enum.Enum):
+    ARGUMENT = ...
+    BUFFER = ...
+    WEIGHT = ...
+
 class AtenDialect(enum.Enum):
     ATEN = ...
     CORE = ...
@@ -167,7 +172,11 @@ class AtenInput:
     value: AtenValue
     origin: int
     def __init__(
-        self, value: AtenValue, load: Callable[[], object] | None = None, storage: str = ""
+        self,
+        value: AtenValue,
+        role: AtenRole,
+        load: Callable[[], object] | None = None,
+        storage: str = "",
     ) -> None:
         """`load` gives a constant's elements, contiguous, with the buffer protocol or DLPack."""
 
@@ -223,7 +232,10 @@ class AtenProgram:
         inputs: Sequence[AtenInput],
         nodes: Sequence[AtenNode],
         outputs: Sequence[AtenArgument],
+        nested: bool,
     ) -> None: ...
 
-def import_aten(program: AtenProgram, may_write: Callable[[str, DType, bool], bool]) -> Graph: ...
+def import_aten(
+    program: AtenProgram, may_write: Callable[[str, DType, bool], bool], options: Options
+) -> Graph: ...
 def export_aten(graph: Graph) -> AtenProgram: ...

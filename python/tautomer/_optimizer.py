@@ -35,14 +35,14 @@ class Optimizer:
         if max_layouts is not None and max_layouts < 1:
             raise ValueError(f"max_layouts must be at least 1, not {max_layouts}")
         self._arguments = (backend, options)
-        self._options = _core.Options(
+        self.options = _core.Options(
             os.fspath(backend), time_limit, max_layouts, options.get("allow_lossy", False)
         )
-        self.backend = self._options.backend
+        self.backend = self.options.backend
         """The profile's name, which a copy of a built-in one shares with it."""
 
     def __call__(self, graph: _core.Graph) -> tuple[_core.Graph, _report.Report]:
-        optimized, report, explanation = _core.optimize(graph, self._options)
+        optimized, report, explanation = _core.optimize(graph, self.options)
         return optimized, _report.from_json(report, explanation.decode(errors="replace"))
 
     def __reduce__(self) -> tuple[type[Optimizer], tuple[Backend, Options]]:

@@ -11,26 +11,14 @@ import torch
 from torch import fx
 
 from tautomer import _core, _report
-from tautomer._fx import cadence, metadata, refresh
+from tautomer._fx import FAKE_TENSORS, cadence, metadata, refresh
 from tautomer._fx.dialects import Dialect, EdgeDialect, is_edge, uses_dim_order
-from tautomer._fx.reader import Reader, attribute
+from tautomer._fx.reader import Inputs, Reader, attribute
 from tautomer._fx.writer import Writer
 from tautomer._optimizer import Optimizer
 
 # Their graphs mean what they say. Those of autocast, for one, do not.
 _CONTROL_FLOW = {f"higher_order.{name}" for name in ("cond", "map_impl", "scan", "while_loop")}
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a program's signature says about its module. Without one, nothing is constant."""
-
-    state: Mapping[str, object] = field(default_factory=dict)
-    variables: frozenset[str] = frozenset()
-    pinned: frozenset[str] = frozenset()
-    """As for `Reader`."""
-    lift_before: str | None = None
-    """As for `Writer`."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +82,12 @@ def _refreshed(module: fx.GraphModule) -> fx.GraphModule:
     return refreshed
 
 
-def _read(module: fx.GraphModule, dialect: Dialect, inputs: Inputs) -> tuple[Reader, _core.Graph]:
+def _read(
+    module: fx.GraphModule, optimizer: Optimizer, dialect: Dialect, inputs: Inputs
+) -> tuple[Reader, _core.Graph]:
     def read(module: fx.GraphModule) -> tuple[Reader, _core.Graph]:
-        reader = Reader(module, dialect, inputs.state, inputs.variables, inputs.pinned)
-        graph = _core.import_aten(reader.program, dialect.may_write)
+        reader = Reader(module, dialect, inputs)
+        graph = _core.import_aten(reader.program, dialect.may_write, optimizer.options)
         graph.inside_backend = dialect.inside_backend
         return reader, graph
 
@@ -127,7 +117,8 @@ def optimize_module(
 ) -> Optimized:
     """Optimizes `module`, which is not modified."""
     dialect, inputs = dialect or dialect_of(module, optimizer.backend), inputs or Inputs()
-    read, graph = _read(module, dialect, inputs)
+    with FAKE_TENSORS:
+        read, graph = _read(module, optimizer, dialect, inputs)
     graph, report = optimizer(graph)
     changed = _report.changed(report)
 
@@ -135,7 +126,7 @@ def optimize_module(
     for target in _nested(read):
         original = attribute(module, target)
         try:
-            body = optimize_module(original, optimizer, dialect)
+            body = optimize_module(original, optimizer, dialect, Inputs(nested=True))
         except _core.Error as error:
             raise _core.Error(f"{target}: {error}") from None
         if not body.constants:  # A nested graph may not hold any.
@@ -143,10 +134,11 @@ def optimize_module(
             if body.module is not original:
                 bodies[target] = body.module
 
-    if changed:
-        written = Writer(read, _core.export_aten(graph), inputs.lift_before)
-        rebuilt = _rebuild(module, written.graph, {**bodies, **written.constants})
-        return Optimized(rebuilt, report, written.constants)
-    return Optimized(
-        _rebuild(module, _copy_graph(module.graph), bodies) if bodies else module, report
-    )
+    with FAKE_TENSORS:
+        if changed:
+            written = Writer(read, _core.export_aten(graph), inputs.lift_before)
+            rebuilt = _rebuild(module, written.graph, {**bodies, **written.constants})
+            return Optimized(rebuilt, report, written.constants)
+        return Optimized(
+            _rebuild(module, _copy_graph(module.graph), bodies) if bodies else module, report
+        )

@@ -11,7 +11,9 @@ from torch import Tensor, fx
 from torch.export import ExportedProgram, ExportGraphSignature
 from torch.export.graph_signature import InputKind, InputSpec, OutputKind, TensorArgument
 
-from tautomer._fx.module import Inputs, copy_module, dialect_of, optimize_module
+from tautomer._fx import FAKE_TENSORS
+from tautomer._fx.module import copy_module, dialect_of, optimize_module
+from tautomer._fx.reader import Inputs
 from tautomer._optimizer import Optimizer
 from tautomer._report import Report
 
@@ -33,7 +35,7 @@ _GENERATED_BUFFERS = (
 
 
 def _may_be_shared_state(spec: InputSpec, node: fx.Node) -> bool:
-    """Whether another method could write to this input, though this one only reads it."""
+    """Whether another method, or a caller by way of an argument, could write to this input."""
     return (
         spec.kind == InputKind.BUFFER
         and not str(spec.target).startswith(_GENERATED_BUFFERS)
@@ -44,6 +46,7 @@ def _may_be_shared_state(spec: InputSpec, node: fx.Node) -> bool:
 def _inputs(program: ExportedProgram, shares_buffers: bool) -> Inputs:
     signature = program.graph_signature
     written = {spec.target for spec in signature.output_specs if spec.kind in _WRITES}
+    shares_buffers |= bool(signature.user_inputs_to_mutate)
     placeholders = program.graph.find_nodes(op="placeholder")
     data: dict[Any, object] = {**program.constants, **program.state_dict}
     pairs = list(zip(signature.input_specs, placeholders, strict=True))
@@ -52,6 +55,7 @@ def _inputs(program: ExportedProgram, shares_buffers: bool) -> Inputs:
     user_inputs = (node.name for spec, node in pairs if spec.kind == InputKind.USER_INPUT)
     return Inputs(
         state={node.name: data.get(spec.target) for spec, node in held},
+        buffers=frozenset(node.name for spec, node in held if spec.kind == InputKind.BUFFER),
         variables=frozenset(
             node.name
             for spec, node in held
@@ -128,7 +132,8 @@ def optimize_to_copy(
 ) -> tuple[ExportedProgram, Report]:
     """As `optimize_program`, but the result is verified, and never shares its graph."""
     result, report = optimize_program(program, optimizer)
-    if result is program:
-        result = copy_program(program)
-    result.validate()  # type: ignore[no-untyped-call]
+    with FAKE_TENSORS:
+        if result is program:
+            result = copy_program(program)
+        result.validate()  # type: ignore[no-untyped-call]
     return result, report

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -19,6 +19,7 @@ from tautomer._core import (
     AtenNamedArgument,
     AtenNode,
     AtenProgram,
+    AtenRole,
     AtenValue,
     Error,
 )
@@ -31,6 +32,23 @@ TUPLE = "tuple"
 """The text of a list argument that was a tuple."""
 
 _MEMORY_FORMATS = {getattr(torch, member.name): member for member in AtenMemoryFormat}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a program's signature says about its module. Without one, nothing is constant."""
+
+    state: Mapping[str, object] = field(default_factory=dict)
+    """The data of the placeholders that are no arguments, by name."""
+    buffers: frozenset[str] = frozenset()
+    variables: frozenset[str] = frozenset()
+    """The state that is not constant."""
+    pinned: frozenset[str] = frozenset()
+    """Nodes that have to survive, though they are no outputs."""
+    lift_before: str | None = None
+    """As for `Writer`."""
+    nested: bool = False
+    """Whether the module is a branch or a loop's body."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +80,7 @@ def _is_item(node: fx.Node) -> bool:
 
 
 def _example_storage(val: object) -> str:
-    """Names the memory of an input. Fake tensors share theirs if the example inputs did."""
+    """Names the memory of an input. Fake tensors share theirs if the real ones did."""
     if not isinstance(val, torch.Tensor) or val.layout != torch.strided:
         return ""
     return f"example {val.untyped_storage()._cdata}"
@@ -71,21 +89,7 @@ def _example_storage(val: object) -> str:
 class Reader:
     """Holds the description, `program`, and what the writer needs to turn one back into a graph."""
 
-    def __init__(
-        self,
-        module: fx.GraphModule,
-        dialect: Dialect,
-        state: Mapping[str, object],
-        variables: frozenset[str],
-        pinned: frozenset[str],
-    ) -> None:
-        """Reads `module`.
-
-        Args:
-            state: The data of placeholders, by name.
-            variables: Those of them that are not constant.
-            pinned: Nodes that have to survive, though they are no outputs.
-        """
+    def __init__(self, module: fx.GraphModule, dialect: Dialect, given: Inputs) -> None:
         self.module = module
         self.dialect = dialect
         self.values = Values(module.graph)
@@ -96,22 +100,22 @@ class Reader:
         self._arguments: dict[fx.Node, AtenArgument] = {}
         self._signatures: dict[object, Signature] = {}
 
-        variables |= pinned  # A constant could be folded away.
         inputs, nodes = [], []
         outputs: list[Any] = []
         for node in module.graph.nodes:
             if node.op == "placeholder" or (node.op == "get_attr" and self._holds_tensor(node)):
                 self.inputs.append(node)
-                inputs.append(self._input(node, state.get(node.name), node.name in variables))
+                inputs.append(self._input(node, given))
             elif node.op == "get_attr":
                 self._arguments[node] = self._foreign(f"attribute {node.target}", node)
             elif node.op == "output":
                 fx.map_arg(node.args, outputs.append)
             elif node not in self._arguments:
                 nodes.append(self._node(node))
-        pinned -= {node.name for node in (*outputs, *self.inputs)}
+        pinned = given.pinned - {node.name for node in (*outputs, *self.inputs)}
         outputs += [node for node in module.graph.nodes if node.name in pinned]
-        self.program = AtenProgram(dialect.kind, inputs, nodes, list(map(self._argument, outputs)))
+        results = list(map(self._argument, outputs))
+        self.program = AtenProgram(dialect.kind, inputs, nodes, results, given.nested)
 
     def _holds_tensor(self, node: fx.Node) -> bool:
         return isinstance(attribute(self.module, str(node.target)), torch.Tensor)
@@ -122,15 +126,21 @@ class Reader:
         value.encoding = self.annotations.encoding(node, val)
         return value
 
-    def _input(self, node: fx.Node, data: Any, variable: bool) -> AtenInput:
+    def _input(self, node: fx.Node, given: Inputs) -> AtenInput:
+        data: Any = given.state.get(node.name)
+        role = AtenRole.WEIGHT if node.name in given.state else AtenRole.ARGUMENT
+        # A constant could be folded away.
+        variable = node.name in given.variables or node.name in given.pinned
         if node.op == "get_attr":
             data, variable = attribute(self.module, str(node.target)), True
+        if node.op == "get_attr" or node.name in given.buffers:
+            role = AtenRole.BUFFER
         val = node.meta.get("val", data)
         value = self._define(node, val)
         if not holds_plain_data(data):
-            return AtenInput(value, storage=_example_storage(val))
+            return AtenInput(value, role, storage=_example_storage(val))
         load = None if variable else lambda: data.detach().resolve_neg().contiguous()
-        return AtenInput(value, load, storage=str(data.untyped_storage().data_ptr() or ""))
+        return AtenInput(value, role, load, str(data.untyped_storage().data_ptr() or ""))
 
     def _node(self, node: fx.Node) -> AtenNode:
         if node.users and "val" not in node.meta:

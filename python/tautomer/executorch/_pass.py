@@ -11,6 +11,7 @@ from torch import fx
 from torch.export import ExportedProgram
 from torch.fx.passes.infra.pass_base import PassResult
 
+from tautomer._fx import FAKE_TENSORS
 from tautomer._fx.module import copy_module, optimize_module
 from tautomer._fx.program import copy_program, optimize_program
 from tautomer._optimizer import Backend, Optimizer, Options
@@ -91,12 +92,14 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
         if not isinstance(target, fx.GraphModule):
             return super().__call__(target)
         optimized = optimize_module(target, self._optimizer)
-        module = self._choose(target, optimized.module, optimized.report)
+        with FAKE_TENSORS:
+            module = self._choose(target, optimized.module, optimized.report)
         return PassResult(module, module is not target)
 
     def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
         program, report = optimize_program(exported_program, self._optimizer, self._shares_buffers)
-        program = self._choose(exported_program, program, report)
+        with FAKE_TENSORS:
+            program = self._choose(exported_program, program, report)
         return ExportedProgramPassResult(program, program is not exported_program)
 
     def _choose(self, before: _Graph, after: _Graph, report: Report) -> _Graph:

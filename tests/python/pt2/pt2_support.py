@@ -1,12 +1,14 @@
 """Takes programs through `.pt2` files and optimize-egraph, and compares them in PyTorch."""
 
+import contextlib
+import copy
 import os
 import subprocess
 import tempfile
 from pathlib import Path
 
 import torch
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_flatten, tree_map_only
 
 from bench.pt2 import command, forms
 from bench.pt2.compare import Original
@@ -67,6 +69,37 @@ def _redraw(example):
     return torch.empty_like(example).copy_(example.flatten().roll(1).view(example.shape))
 
 
+def restrided(x):
+    """Copies of `x` with the axes reversed in memory, with the channels last, and with gaps."""
+    axes = list(range(x.ndim))
+    for order in (axes[::-1], axes[:1] + axes[2:] + axes[1:2]):
+        yield torch.empty_permuted(x.shape, order, dtype=x.dtype).copy_(x)
+    yield x.new_empty([2 * size + 1 for size in x.shape])[(slice(1, None, 2),) * x.ndim].copy_(x)
+
+
+def on_unusual_calls(program, sensitive):
+    """The program on those that it takes of: other strides, and one tensor for all that match."""
+    args, kwargs = program.example_inputs
+    leaves, structure = tree_flatten(args)
+    is_tensor = [isinstance(leaf, torch.Tensor) for leaf in leaves]
+    variants = [restrided(x) if t else [x] * 3 for x, t in zip(leaves, is_tensor, strict=True)]
+    first = {}
+    aliased = [
+        first.setdefault((x.shape, x.dtype), x) if t else x
+        for x, t in zip(leaves, is_tensor, strict=True)
+    ]
+    module, taken = program.module(), []
+    state = [(tensor, tensor.clone()) for tensor in module.buffers()]
+    for call in [*zip(*variants, strict=True), aliased]:
+        with contextlib.suppress(RuntimeError):
+            module(*copy.deepcopy(structure.unflatten(call)), **kwargs)
+            taken.append((structure.unflatten(call), kwargs))
+    for tensor, before in state:
+        if not torch.equal(tensor, before):
+            tensor.copy_(before)
+    return Original(program, taken, sensitive)
+
+
 def check_program(program, other_inputs=None, sensitive=False, backends=command.BACKENDS):
     """Checks `program`, merely rewritten and optimized for each back end. Returns those by name."""
     torch.manual_seed(1)
@@ -78,6 +111,7 @@ def check_program(program, other_inputs=None, sensitive=False, backends=command.
         torch.export.save(program, source)
         original = Original(program, inputs, sensitive)
         assert sensitive or original.depends_on_inputs()
+        unusual = on_unusual_calls(program, sensitive)
         for backend in (UNOPTIMIZED, *backends):
             try:
                 if backend == UNOPTIMIZED:
@@ -89,6 +123,7 @@ def check_program(program, other_inputs=None, sensitive=False, backends=command.
                     assert report["cost_after"] <= report["cost_before"]
                 if (content := result.read_bytes()) not in by_content:
                     by_content[content], _ = original.check(result)
+                    unusual.check_values(by_content[content])
             except Exception as error:
                 raise AssertionError(f"{backend}: {error}") from error
             results[backend] = by_content[content]

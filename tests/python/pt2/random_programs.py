@@ -31,7 +31,7 @@ MOVEMENT = [
     "{x}.unsqueeze({axis})",
     "{x}.squeeze({axis})",
     "{x}.contiguous()",
-    "{x}.clone()",
+    *["{x}.clone()", "{x}.clone(memory_format=torch.contiguous_format)"] * 2,
     "{x}.contiguous(memory_format=torch.channels_last)",
     "{x}.unsqueeze({axis}).expand(2, *[-1] * {x}.ndim)",
     "{x}.expand_as({y})",
@@ -200,7 +200,8 @@ class RandomProgram:
         rank = self.random.choice([2, 3, 4, 4, 4, 5])
         extents = self.random.choice([[1, 2, 3, 4, 6], [2, 4], [3], [4]])
         shape = [self.random.choice(extents) for _ in range(rank)]
-        self.values = {"x": draw(shape, self.generator)}
+        self.arguments = self.random.choice([["x"], ["w", "x"]])
+        self.values = {name: draw(shape, self.generator) for name in self.arguments}
         self.example = self.values["x"].clone()
         self.buffers = {}
         self.lines = []
@@ -229,23 +230,26 @@ class RandomProgram:
 
     def source(self):
         body = [*self.lines, f"return {', '.join(self.outputs)}"]
-        return "\n    ".join([f"def f({', '.join(['x', *self.buffers])}):", *body])
+        return "\n    ".join([f"def f({', '.join([*self.arguments, *self.buffers])}):", *body])
 
     def __str__(self):
         return (
             f"{self.form}, x: {list(self.example.shape)}, dynamic: {self.dynamic}\n{self.source()}"
         )
 
+    def draw(self, shape=None):
+        return tuple(draw(shape or self.example.shape, self.generator) for _ in self.arguments)
+
     def export(self):
         """Returns None where PyTorch cannot export the program, or cannot run what it exported."""
         scope = dict(NAMESPACE)
         exec(self.source(), scope)
         axes = self.random.sample(range(self.example.ndim), 2)
-        dynamic = [(dict.fromkeys(axes, torch.export.Dim.AUTO),)] if self.dynamic else None
+        dynamic = [(dict.fromkeys(axes, torch.export.Dim.AUTO),) * len(self.arguments)]
         try:
             model = Function(scope["f"], **self.buffers)
-            program = forms.export(model, [self.example.clone()], self.form, dynamic)
-            program.module()(self.example.clone())
+            program = forms.export(model, self.draw(), self.form, dynamic if self.dynamic else None)
+            program.module()(*self.draw())
         except Exception:
             return None
         return program
@@ -257,11 +261,11 @@ class RandomProgram:
         for _ in range(4 if self.dynamic else 0):
             shape = [s if isinstance(s, int) else self.random.randint(2, 8) for s in recorded]
             try:
-                program.module()(torch.zeros(shape))
+                program.module()(*self.draw(shape))
             except Exception:
                 continue
             shapes.append(shape)
-        return [(draw(shape, self.generator),) for shape in shapes]
+        return list(map(self.draw, shapes))
 
 
 def check_seed(seed):

@@ -12,6 +12,7 @@ import pytest
 import torch
 from executorch import exir
 from executorch.runtime import Runtime
+from pt2_support import on_unusual_calls
 from random_programs import RandomProgram
 
 import tautomer
@@ -30,15 +31,16 @@ def check_in_pytorch(seed):
     backend = tautomer.backends()[seed % len(tautomer.backends())]
     torch.export.save(tautomer.optimize(program, backend).program, saved)
     saved.seek(0)
-    Original(program, inputs, sensitive=True).check(saved)
+    loaded, _ = Original(program, inputs, sensitive=True).check(saved)
+    on_unusual_calls(program, sensitive=True).check_values(loaded)
     return True
 
 
-def run_on_runtime(edge, example):
+def run_on_runtime(edge, inputs):
     buffer = edge.to_executorch().buffer
     program = Runtime.get().load_program(buffer)
     method = program.load_method("forward")
-    return [output.clone() for output in method.execute([example.clone()])]
+    return [output.clone() for output in method.execute([each.clone() for each in inputs])]
 
 
 def check_in_executorch(seed):
@@ -49,11 +51,12 @@ def check_in_executorch(seed):
     # The runtime does not load the initial state of a buffer that is written.
     if program is None or program.run_decompositions({}).graph_signature.buffers_to_mutate:
         return False
+    inputs = generated.draw()
     try:
-        expected = run_on_runtime(exir.to_edge(program), generated.example)
+        expected = run_on_runtime(exir.to_edge(program), inputs)
     except Exception:
         return False
-    actual = run_on_runtime(exir.to_edge(program).transform([EGraphPass()]), generated.example)
+    actual = run_on_runtime(exir.to_edge(program).transform([EGraphPass()]), inputs)
     for got, want in zip(actual, expected, strict=True):
         bound = (
             1e-5 * float(want.nan_to_num(0, 0, 0).abs().max()) if want.is_floating_point() else 0
