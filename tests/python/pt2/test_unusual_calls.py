@@ -145,7 +145,7 @@ count.register_fake(lambda x, label: torch.empty_like(x))
 def test_a_custom_operator_is_not_merged_dropped_or_reordered(form):
     def f(x):
         x = detour(x)
-        first, unread, second, again = (count(x, label) for label in "abcc")
+        first, _, second, again = (count(x, label) for label in "abcc")
         return again - second, first
 
     def labels(program):
