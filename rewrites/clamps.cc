@@ -38,6 +38,9 @@ std::optional<Range> IntegerLimits(const Operator& op) {
 }
 
 bool AlwaysPicksAnElement(const Call& call) {
+  for (const int64_t axis : call.attributes.GetInts("axes")) {
+    if (HasForm(call.op, Form::kReduce) && !call.operands[0].shape[axis].is_static()) return false;
+  }
   for (int i = 0; call.op == "max_pool" && i + 2 < call.result().rank(); ++i) {
     const WindowAxis axis = WindowAlong(call, i);
     const int64_t pad = std::max(axis.pad_before, axis.pad_after);

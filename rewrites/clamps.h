@@ -19,7 +19,8 @@ std::optional<Limits> LimitsOf(const Operator& op);
 // Likewise for one on integers of up to 32 bits, whose limits are values of that type.
 std::optional<Range> IntegerLimits(const Operator& op);
 
-// False for a max pool one of whose windows may lie wholly in its padding.
+// False for a max pool one of whose windows may lie wholly in its padding, and for a reduction
+// over a symbolic extent, which may be 0.
 bool AlwaysPicksAnElement(const Call& call);
 
 }  // namespace tautomer::internal

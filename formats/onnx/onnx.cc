@@ -15,16 +15,16 @@ namespace {
 
 absl::StatusOr<Graph> WithSource(Model model) {
   if (HasShapeBoundAttention(model)) model.rewritable = false;
-  ASSIGN_OR_RETURN(Graph graph, Import(model));
-  graph.set_source(std::make_shared<ModelSource>(std::move(model), graph));
-  return graph;
+  ASSIGN_OR_RETURN(Imported imported, Import(model));
+  imported.graph.set_source(std::make_shared<ModelSource>(std::move(model), imported));
+  return std::move(imported.graph);
 }
 
 // The graph's own source, or a new model around it if it came from elsewhere.
 absl::StatusOr<std::shared_ptr<const ModelSource>> SourceOf(const Graph& graph) {
   if (auto source = std::dynamic_pointer_cast<const ModelSource>(graph.source())) return source;
   ASSIGN_OR_RETURN(Model model, ModelAround(graph));
-  return std::make_shared<ModelSource>(std::move(model), Graph());
+  return std::make_shared<ModelSource>(std::move(model), Imported());
 }
 
 }  // namespace

@@ -29,12 +29,13 @@ bool IsSlowedByUnitAxes(const Call& permute) {
 
 }  // namespace
 
-ModelSource::ModelSource(Model model, const Graph& imported) : model_(std::move(model)) {
-  for (const Value& value : imported.values()) types_.emplace(value.name, value.type);
-  for (const Node& node : imported.nodes()) {
+ModelSource::ModelSource(Model model, const Imported& imported)
+    : model_(std::move(model)), reshapes_(imported.reshapes) {
+  for (const Value& value : imported.graph.values()) types_.emplace(value.name, value.type);
+  for (const Node& node : imported.graph.nodes()) {
     const OperatorInfo* info = FindOperator(node.op);
     if (info == nullptr || info->form == Form::kFixed) continue;
-    const Call call = CallOf(imported, node);
+    const Call call = CallOf(imported.graph, node);
     const absl::StatusOr<Spelling> spelling = Spell(call, model_.opset);
     if (!spelling.ok() || spelling->steps.empty()) continue;
     used_.emplace(spelling->steps.back().op_type, KernelType(call));

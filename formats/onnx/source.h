@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "formats/onnx/import/import.h"
 #include "formats/onnx/model.h"
 #include "ir/source.h"
 
@@ -13,19 +14,21 @@ namespace tautomer::internal::onnx {
 
 class ModelSource : public Source {
  public:
-  // `imported` is the graph that was made of `model`.
-  ModelSource(Model model, const Graph& imported);
+  // `imported` is what was made of `model`.
+  ModelSource(Model model, const Imported& imported);
 
   // True for a call that is one node of the model's opset, on element types for which ONNX Runtime
   // has a kernel or with which the model already uses that operator.
   bool CanWrite(const Call& call, bool preserved) const override;
 
   const Model& model() const { return model_; }
+  const Reshapes& reshapes() const { return reshapes_; }
   // Whether the imported graph had a value of this name and type.
   bool Had(const std::string& name, const Type& type) const;
 
  private:
   Model model_;
+  Reshapes reshapes_;
   absl::flat_hash_map<std::string, Type> types_;
   absl::flat_hash_set<std::pair<std::string, DType>> used_;
 };

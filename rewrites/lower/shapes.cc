@@ -108,7 +108,9 @@ class ShapeChooser {
     const Type& elements = rewriter_.elements(tile.result);
     const Type flat = WithShape(elements, {Count(elements)});
     const auto [entry, fresh] = view_costs_.try_emplace(flat);
-    if (fresh) entry->second = rewriter_.model().PriceOfMovement({"view", {}, {flat}, {flat}});
+    // Runtimes have no view of 4-bit codes, which must be unpacked for it.
+    const char* view = flat.dtype == DType::kInt4 || flat.dtype == DType::kUint4 ? "clone" : "view";
+    if (fresh) entry->second = rewriter_.model().PriceOfMovement({view, {}, {flat}, {flat}});
     site.view_cost = entry->second + tie_ / 8;
   }
 

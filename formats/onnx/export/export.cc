@@ -58,7 +58,7 @@ class Exporter {
       : graph_(graph),
         model_(source.model()),
         pins_(PinsOf(graph, model_)),
-        listing_(model_),
+        listing_(model_, source.reshapes()),
         values_(graph, source, pins_, listing_),
         reads_(CountUses(graph)),
         joined_(graph.values().size()) {
@@ -130,18 +130,7 @@ class Exporter {
       values_.Read(carrier);
       extents[terms[i]] = extents[terms[i]] * graph_.type(carrier).shape[terms[i + 2]];
     }
-    const ValueId result = node.results[0];
-    const std::string sizes = listing_.Sizes(extents);
-    const Shape vector = {std::ssize(extents)};
-    const DType dtype = graph_.type(result).dtype;
-    if (dtype == DType::kInt64) {
-      values_.Record(result, vector, sizes);
-      return;
-    }
-    listing_.Add({.op_type = "Cast",
-                  .inputs = {sizes},
-                  .outputs = {values_.Define(result, vector)},
-                  .attributes = {{"to", int64_t{CodeOfDType(dtype)}}}});
+    values_.Record(node.results[0], {std::ssize(extents)}, listing_.Sizes(extents));
   }
 
   // `last`, then the slices that are joined with it.

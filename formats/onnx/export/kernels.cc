@@ -28,7 +28,6 @@ struct Row {
 constexpr Row kRows[] = {
     {"Transpose", 11, kAny},
     {"Transpose", 13, Of(kBFloat16)},
-    {"Transpose", 21, kNibbles},
     {"Slice", 11, kAny},
     {"Split", 11, kAny},
     {"Concat", 11, kAny},

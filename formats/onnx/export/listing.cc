@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/onnx/export/kernels.h"
 #include "formats/onnx/literals.h"
 #include "ir/shape.h"
 
@@ -12,9 +13,17 @@ namespace {
 constexpr int64_t kLongestLiteral = 16;
 constexpr int64_t kLastOpsetOfAttentionFusion = 12;
 
+// Whether a Reshape without `allowzero` gives just the extents of its target, at all sizes.
+bool IsReliable(const Reshapes& reshapes, const Reshape& reshape) {
+  for (size_t axis = 0; axis < reshape.target.size(); ++axis) {
+    if (reshapes.MayCopy(reshape, axis)) return false;
+  }
+  return !reshapes.MayFail(reshape);
+}
+
 // Reshape's target as a constant, if there is one: 0 copies the input's extent, and one -1 takes
 // what is left.
-std::optional<Ints> ConstantTarget(const Shape& from, const Shape& to) {
+std::optional<Ints> ConstantTarget(const Reshapes& reshapes, const Shape& from, const Shape& to) {
   // ONNX Runtime's attention fusion wants all the leading axes that stay copied, if one is
   // symbolic.
   const auto kept = std::ranges::mismatch(from, to).in2 - to.begin();
@@ -28,7 +37,12 @@ std::optional<Ints> ConstantTarget(const Shape& from, const Shape& to) {
       target.push_back(to[axis].is_static() ? to[axis].factor() : -1);
     }
   }
-  return std::ranges::count(target, -1) <= 1 ? std::optional(target) : std::nullopt;
+  Reshape reshape = {from, to};
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    if (target[axis] == -1) reshape.target[axis] = -1;
+  }
+  const bool works = std::ranges::count(target, -1) <= 1 && IsReliable(reshapes, reshape);
+  return works ? std::optional(target) : std::nullopt;
 }
 
 // The unit axes that `longer` has beyond `shorter`, if the two are otherwise the same.
@@ -49,7 +63,8 @@ std::optional<Ints> ExtraUnitAxes(const Shape& shorter, const Shape& longer) {
 
 }  // namespace
 
-Listing::Listing(const Model& model) : model_(model) {
+Listing::Listing(const Model& model, const Reshapes& reshapes)
+    : model_(model), reshapes_(reshapes) {
   for (const std::string& name : model.inner_names) names_.Take(name);
   for (const Declaration& input : model.inputs) names_.Take(input.name);
   for (const Declaration& output : model.outputs) names_.Take(output.name);
@@ -107,7 +122,8 @@ std::string Listing::Extent(const Dim& extent) {
       continue;
     }
     const Carrier& carrier = found->second;
-    std::string size = Compute("Gather", {Compute("Shape", {carrier.value}), number(carrier.axis)});
+    const std::string value = carrier.packed ? Unpacked(carrier.value) : carrier.value;
+    std::string size = Compute("Gather", {Compute("Shape", {value}), number(carrier.axis)});
     if (carrier.factor != 1) size = Compute("Div", {size, number(carrier.factor)});
     product = product.empty() ? size : Compute("Mul", {size, product});
   }
@@ -121,11 +137,18 @@ std::string Listing::Sizes(const Shape& extents) {
   return parts.size() == 1 ? parts.front() : Compute("Concat", std::move(parts));
 }
 
-void Listing::See(const std::string& name, const Shape& shape) {
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis].symbols().size() != 1) continue;
-    carriers_.try_emplace(shape[axis].symbols().front(), Carrier{name, axis, shape[axis].factor()});
+void Listing::See(const std::string& name, const Type& type) {
+  for (int64_t axis = 0; axis < type.rank(); ++axis) {
+    const Dim& extent = type.shape[axis];
+    if (extent.symbols().size() != 1) continue;
+    const Carrier carrier = {name, axis, extent.factor(), IsPacked(type.dtype)};
+    Carrier& first = carriers_.try_emplace(extent.symbols().front(), carrier).first->second;
+    if (first.packed) first = carrier;
   }
+}
+
+std::string Listing::Unpacked(const std::string& name) {
+  return Compute("DequantizeLinear", {name, Literal(ScalarTensor(DType::kFloat32, 1.0))});
 }
 
 void Listing::AddWithAxes(Operation node, const Ints& axes, int64_t origin) {
@@ -147,9 +170,26 @@ void Listing::Unsqueeze(std::string input, Ints axes, const std::string& output,
   AddWithAxes({.op_type = "Unsqueeze", .inputs = {input}, .outputs = {output}}, axes, origin);
 }
 
-void Listing::View(const std::string& input, const Shape& from, const Shape& to,
+void Listing::View(const std::string& input, const Type& from, const Shape& to,
                    const std::string& output, int64_t origin) {
-  const std::optional<Ints> target = Product(to) == 0 ? std::nullopt : ConstantTarget(from, to);
+  if (IsPacked(from.dtype)) {
+    const std::string floats = names_.Fresh(output);
+    View(Unpacked(input), {DType::kFloat32, from.shape}, to, floats, origin);
+    Add({.op_type = "QuantizeLinear",
+         .inputs = {floats, Literal(ScalarTensor(DType::kFloat32, 1.0)),
+                    Literal(ScalarTensor(from.dtype, 0.0))},
+         .outputs = {output}});
+  } else if (from.shape == to) {
+    Add({.op_type = "Identity", .inputs = {input}, .outputs = {output}}, origin);
+  } else {
+    WriteReshape(input, from.shape, to, output, origin);
+  }
+}
+
+void Listing::WriteReshape(const std::string& input, const Shape& from, const Shape& to,
+                           const std::string& output, int64_t origin) {
+  const std::optional<Ints> target =
+      Product(to) == 0 ? std::nullopt : ConstantTarget(reshapes_, from, to);
   const auto suits = [&](absl::string_view op_type) {
     return !target || (origin >= 0 && origin < std::ssize(model_.nodes) &&
                        model_.nodes[origin].op_type == op_type);
@@ -161,22 +201,37 @@ void Listing::View(const std::string& input, const Shape& from, const Shape& to,
     return AddWithAxes({.op_type = "Squeeze", .inputs = {input}, .outputs = {output}}, *axes,
                        origin);
   }
-  Operation node = {.op_type = "Reshape",
-                    .inputs = {input, target ? Literal(IntVector(*target)) : Sizes(to)},
-                    .outputs = {output}};
-  if (!target && model_.opset >= 14) {
+  Operation node = {.op_type = "Reshape", .inputs = {input}, .outputs = {output}};
+  for (int64_t axis = 0; !target && to.size() == 2 && axis <= std::ssize(from); ++axis) {
+    const absl::Span<const Dim> extents = from;
+    if (to != Shape{Product(extents.first(axis)), Product(extents.subspan(axis))}) continue;
+    node.op_type = "Flatten";
+    node.attributes.Set("axis", axis);
+    return Add(std::move(node), origin);
+  }
+  if (target) {
+    node.inputs.push_back(Literal(IntVector(*target)));
+  } else if (model_.opset >= 14) {
+    node.inputs.push_back(Sizes(to));
     node.attributes.Set("allowzero", int64_t{1});
-  } else if (!target) {
-    // Here a size of 0 would copy the input's extent. Where that is another, -1 must find it.
-    Ints stand_ins(to.size(), -1);
-    for (size_t axis = 0; axis < std::min(from.size(), to.size()); ++axis) {
-      if (from[axis] == to[axis]) stand_ins[axis] = 0;
-    }
-    const std::string sizes = node.inputs[1];
-    node.inputs[1] = Compute("Where", {Compute("Equal", {sizes, Literal(IntVector({0}))}),
-                                       Literal(IntVector(stand_ins)), sizes});
+  } else {
+    node.inputs = InputsWithoutAllowZero(input, from, to);
   }
   Add(std::move(node), origin);
+}
+
+std::vector<std::string> Listing::InputsWithoutAllowZero(const std::string& input,
+                                                         const Shape& from, const Shape& to) {
+  for (size_t open = to.size() + 1; open-- > 0;) {
+    Shape target = to;
+    if (open < to.size()) target[open] = -1;
+    if (IsReliable(reshapes_, {from, target})) return {input, Sizes(target)};
+  }
+  // A 0 must find another to copy. The input gets leading axes of 0 there, and of 1 elsewhere.
+  const std::string sizes = Sizes(to);
+  const std::string front =
+      Compute("Concat", {Compute("Sign", {sizes}), Sizes(Shape(from.size(), 1))});
+  return {Compute("Expand", {input, front}), sizes};
 }
 
 }  // namespace tautomer::internal::onnx

@@ -11,12 +11,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/names.h"
+#include "formats/onnx/reshapes.h"
 
 namespace tautomer::internal::onnx {
 
 class Listing {
  public:
-  explicit Listing(const Model& model);
+  Listing(const Model& model, const Reshapes& reshapes);
 
   // For values. The names that the model's interface and subgraphs use are taken.
   Names& names() { return names_; }
@@ -30,14 +31,13 @@ class Listing {
   // A vector of i64 that holds `extents`, whose symbols must have been seen.
   std::string Sizes(const Shape& extents);
 
-  // Says that the value `name` has that shape, so that its symbols can be read off it.
-  void See(const std::string& name, const Shape& shape);
+  // Says that the value `name` has that type, so that its symbols can be read off it.
+  void See(const std::string& name, const Type& type);
   // The first symbol that Sizes needed before it was seen.
   std::optional<SymbolId> unseen() const { return unseen_; }
 
-  // Writes a Reshape, or a Squeeze or Unsqueeze where the model had one or sizes would have to be
-  // computed. The shapes differ.
-  void View(const std::string& input, const Shape& from, const Shape& to, const std::string& output,
+  // Gives the elements of `input` the shape `to`, under the name `output`.
+  void View(const std::string& input, const Type& from, const Shape& to, const std::string& output,
             int64_t origin);
 
  private:
@@ -48,16 +48,26 @@ class Listing {
     std::string value;
     int64_t axis;
     int64_t factor;
+    bool packed;
   };
 
   static Content ContentOf(const Tensor& tensor);
   // Adds a node that works on sizes, unless an equal one exists.
   std::string Compute(const std::string& op_type, std::vector<std::string> inputs);
   std::string Extent(const Dim& extent);
+  // The 4-bit codes of that name as floats.
+  std::string Unpacked(const std::string& name);
+  // Writes a Reshape, or a Squeeze, Unsqueeze or Flatten where the model had one or sizes would
+  // have to be computed.
+  void WriteReshape(const std::string& input, const Shape& from, const Shape& to,
+                    const std::string& output, int64_t origin);
+  std::vector<std::string> InputsWithoutAllowZero(const std::string& input, const Shape& from,
+                                                  const Shape& to);
   void AddWithAxes(Operation node, const Ints& axes, int64_t origin);
   void Unsqueeze(std::string input, Ints axes, const std::string& output, int64_t origin);
 
   const Model& model_;
+  const Reshapes& reshapes_;
   Revision revision_;
   Names names_;
   Names node_names_;

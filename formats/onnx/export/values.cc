@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/export/kernels.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 
@@ -60,10 +61,9 @@ std::string Values::NameFor(ValueId value, const Shape& shape) {
 std::string Values::Record(ValueId value, const Shape& shape, std::string name) {
   written_[Index(Root(value))].emplace_back(shape, name);
   defined_.insert(name);
-  listing_.See(name, shape);
-  if (source_.Had(name, WithShape(graph_.type(value), shape))) {
-    listing_.revision().unchanged.insert(name);
-  }
+  const Type type = WithShape(graph_.type(value), shape);
+  listing_.See(name, type);
+  if (source_.Had(name, type)) listing_.revision().unchanged.insert(name);
   return name;
 }
 
@@ -90,13 +90,14 @@ std::string Values::Read(ValueId value, const Shape& shape) {
   const auto found = std::ranges::find(written, shape, &std::pair<Shape, std::string>::first);
   if (found != written.end()) return found->second;
   if (graph_.value(Root(value)).data != nullptr &&
-      (written.empty() || Product(shape).factor() <= kLargestCopiedConstant)) {
+      (written.empty() || IsPacked(graph_.type(value).dtype) ||
+       Product(shape).factor() <= kLargestCopiedConstant)) {
     return AddConstant(value, shape);
   }
   const std::string name = NameFor(value, shape);
   const Node* view = value == Root(value) ? nullptr : graph_.producer(value);
-  listing_.View(written.front().second, written.front().first, shape, name,
-                view == nullptr ? -1 : view->origin);
+  listing_.View(written.front().second, WithShape(graph_.type(value), written.front().first), shape,
+                name, view == nullptr ? -1 : view->origin);
   return Record(value, shape, name);
 }
 
@@ -104,7 +105,7 @@ void Values::Provide(const Pin& pin) {
   if (defined_.contains(pin.name)) return;
   const std::string name = Read(pin.value);
   if (!defined_.insert(pin.name).second) return;
-  listing_.Add({.op_type = "Identity", .inputs = {name}, .outputs = {pin.name}});
+  listing_.View(name, graph_.type(pin.value), graph_.type(pin.value).shape, pin.name, -1);
 }
 
 }  // namespace tautomer::internal::onnx

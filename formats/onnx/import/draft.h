@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "formats/onnx/reshapes.h"
 #include "ir/call.h"
 #include "tautomer/graph.h"
 
@@ -73,6 +74,8 @@ class Draft {
   // Whether `bytes` more of folded constants may be kept in memory, in which case they are counted.
   bool Afford(int64_t bytes);
 
+  Reshapes& reshapes() { return reshapes_; }
+
   const std::vector<Symbol>& symbols() const { return symbols_; }
   // Nothing once there are too many.
   std::optional<Dim> NewSymbol(std::string name, int64_t example);
@@ -88,6 +91,7 @@ class Draft {
   std::vector<Fact> facts_;
   std::vector<Node> steps_;
   int64_t folded_bytes_ = 0;
+  Reshapes reshapes_;
 
   std::vector<Symbol> symbols_;
   size_t input_symbols_ = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/elements.h"
+#include "ir/fold.h"
 #include "ir/interpreter.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
@@ -80,7 +81,9 @@ Size CombineSizes(const Call& call, const Sizes& x) {
     return x[1] == x[2] ? x[1] : std::nullopt;
   }
   if (!AllKnown(x)) return std::nullopt;
-  if (call.op == "cast") return call.result().dtype == DType::kBool ? std::nullopt : x[0];
+  const DType dtype = call.result().dtype;
+  if (call.op == "cast" && x[0]->is_static()) return WrapTo(dtype, x[0]->factor());
+  if (call.op == "cast") return x[0];
   if (call.op == "neg") return x[0]->Times(-1);
   if (x.size() != 2) return std::nullopt;
   if (call.op == "add") return x[0]->Plus(*x[1]);
@@ -104,11 +107,18 @@ std::optional<Sizes> MapSizes(const Call& call, absl::Span<const Sizes> operands
       arguments.push_back(operand[i % operand.size()]);
     }
     result[i] = CombineSizes(call, arguments);
+    if (result[i] && !HoldsSize(call.result().dtype, *result[i])) result[i].reset();
   }
   return result;
 }
 
 }  // namespace
+
+bool HoldsSize(DType dtype, const Dim& size) {
+  // No tensor is long enough to overflow an i64 with a factor of 32 bits.
+  if (!size.is_static() && dtype != DType::kInt64) return false;
+  return RangeOf(size.is_static() ? dtype : DType::kInt32).Contains({size.factor(), size.factor()});
+}
 
 std::optional<std::vector<Tensor>> FoldConstants(Draft& draft, const Call& call,
                                                  absl::Span<const ValueId> operands) {
@@ -126,8 +136,7 @@ std::optional<std::vector<Tensor>> FoldConstants(Draft& draft, const Call& call,
   int64_t bytes = 0;
   for (const Type& result : call.results) bytes += ExampleBytes(result, {});
   if (!draft.Afford(bytes)) return std::nullopt;
-  absl::StatusOr<std::vector<Tensor>> results = Evaluate(call, tensors);
-  return results.ok() ? std::optional(*std::move(results)) : std::nullopt;
+  return Fold(call, tensors);
 }
 
 std::optional<std::vector<Sizes>> FoldSizes(const Draft& draft, const Call& call,

@@ -14,6 +14,9 @@ namespace tautomer::internal::onnx {
 // Larger constants are left to the optimizer, which folds their movement without reading them.
 inline constexpr int64_t kMaxFoldedElements = int64_t{1} << 18;
 
+// Whether an element of that type holds `size` without wrapping, whatever its symbols are.
+bool HoldsSize(DType dtype, const Dim& size);
+
 // The results of a checked call on small constants, where it is worth storing them.
 std::optional<std::vector<Tensor>> FoldConstants(Draft& draft, const Call& call,
                                                  absl::Span<const ValueId> operands);

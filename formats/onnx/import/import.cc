@@ -52,8 +52,11 @@ class Importer {
     }
   }
 
-  absl::StatusOr<Graph> Run(absl::Span<const int64_t> order) && {
+  // The symbols in `nonzero` are sizes of inputs at which the model is known to fail if they are 0.
+  absl::StatusOr<Imported> Run(absl::Span<const int64_t> order,
+                               absl::Span<const SymbolId> nonzero) && {
     AddInputs();
+    for (SymbolId symbol : nonzero) draft_.reshapes().Add({{Dim(symbol)}, {Dim(symbol), -1}});
     for (int64_t index : order) {
       const absl::Status status = AddNode(index);
       if (!status.ok()) return At(DescribeNode(model_, index), status);
@@ -61,7 +64,8 @@ class Importer {
     std::vector<ValueId> outputs;
     for (const Declaration& output : model_.outputs) outputs.push_back(scope_.at(output.name));
     JoinIdioms(draft_, outputs);
-    return Finish(draft_, model_, outputs);
+    ASSIGN_OR_RETURN(Graph graph, Finish(draft_, model_, outputs));
+    return Imported{std::move(graph), std::move(draft_.reshapes())};
   }
 
  private:
@@ -212,13 +216,29 @@ class Importer {
   absl::flat_hash_map<std::string, std::optional<Dim>> named_extents_;
 };
 
+// A late Reshape may rule out a size of 0 that kept an earlier one opaque.
+absl::StatusOr<Imported> ImportInOrder(const Model& model, absl::Span<const int64_t> order,
+                                       bool trusting) {
+  ASSIGN_OR_RETURN(Imported first, Importer(model, trusting).Run(order, {}));
+  std::vector<SymbolId> nonzero;
+  for (ValueId input : first.graph.inputs()) {
+    const Dim count = Count(first.graph.type(input));
+    std::ranges::copy_if(count.symbols(), std::back_inserter(nonzero),
+                         [&](SymbolId symbol) { return first.reshapes.RuleOutZero(symbol); });
+  }
+  if (nonzero.empty() || std::ranges::count(first.graph.nodes(), "onnx.Reshape", &Node::op) == 0) {
+    return first;
+  }
+  return Importer(model, trusting).Run(order, nonzero);
+}
+
 }  // namespace
 
-absl::StatusOr<Graph> Import(const Model& model) {
+absl::StatusOr<Imported> Import(const Model& model) {
   ASSIGN_OR_RETURN(const std::vector<int64_t> order, ExecutionOrder(model));
-  absl::StatusOr<Graph> graph = Importer(model, /*trusting=*/true).Run(order);
-  if (graph.ok() || model.value_info.empty()) return graph;
-  return Importer(model, /*trusting=*/false).Run(order);
+  absl::StatusOr<Imported> imported = ImportInOrder(model, order, /*trusting=*/true);
+  if (imported.ok() || model.value_info.empty()) return imported;
+  return ImportInOrder(model, order, /*trusting=*/false);
 }
 
 }  // namespace tautomer::internal::onnx

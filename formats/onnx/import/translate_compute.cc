@@ -6,6 +6,7 @@
 
 #include "formats/onnx/import/operator_table.h"
 #include "formats/onnx/synonyms.h"
+#include "ir/elements.h"
 #include "ir/shape.h"
 #include "ir/status.h"
 
@@ -23,6 +24,15 @@ bool HasOneDType(const Site& site, size_t first = 0) {
 
 absl::Status CheckOneDType(const Site& site, size_t first = 0) {
   return HasOneDType(site, first) ? absl::OkStatus() : Invalid("its inputs differ in element type");
+}
+
+// The table's pow rounds its exponent to the type of its base, and ONNX's does not.
+bool BaseHoldsExponents(const Site& site) {
+  const std::optional<Floats> exponents = site.FloatsAt(1);
+  const auto is_held = [&](double x) {
+    return std::abs(x) < 0x1p53 && RoundTo(site.dtype(), x) == x;
+  };
+  return IsFloat(site.dtype()) && exponents && std::ranges::all_of(*exponents, is_held);
 }
 
 double Epsilon(const Site& site) { return site.attributes().GetFloat("epsilon", 1e-5F); }
@@ -43,7 +53,7 @@ absl::StatusOr<ValueId> TranslatePointwise(const Site& site) {
   }
   if (op != "pow") {
     RETURN_IF_ERROR(CheckOneDType(site, op == "where" ? 1 : 0));
-  } else if (!HasOneDType(site) && !IsFloat(site.dtype())) {
+  } else if (!HasOneDType(site) && !BaseHoldsExponents(site)) {
     return Opaque();
   }
   if (site.attributes().GetBool("fmod")) op = "fmod";

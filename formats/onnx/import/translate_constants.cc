@@ -178,7 +178,8 @@ absl::StatusOr<ValueId> TranslateProduct(const Site& site) {
   const std::optional<Sizes> sizes = site.SizesAt(0);
   const std::optional<Shape> factors = sizes ? AllKnown(*sizes) : std::nullopt;
   const std::optional<Dim> product = factors ? CheckedProduct(*factors) : std::nullopt;
-  if (!product || site.rank() != 1 || !site.IntsOf("axes", 1) ||
+  if (!product || !HoldsSize(site.dtype(), *product) ||
+      std::abs(product->factor()) > kMaxElements || site.rank() != 1 || !site.IntsOf("axes", 1) ||
       site.attributes().GetBool("noop_with_empty_axes")) {
     return Opaque();
   }

@@ -16,26 +16,46 @@ namespace {
 // Exporters write "to the end" as the largest i32 or i64.
 constexpr int64_t kOpenEnd = std::numeric_limits<int32_t>::max();
 
-// The shape that a Reshape asks for. A lone entry that is -1 or unknown follows from the others.
+// The shape that a Reshape gives. An extent that may be 0, and then copies another, is a new
+// symbol.
 std::optional<Sizes> ReshapeTarget(const Site& site) {
   std::optional<Sizes> target = site.SizesAt(1);
   if (!target) return std::nullopt;
-  const std::optional<Shape>& shape = site.fact(0).shape;
-  std::optional<Dim> rest = shape ? std::optional(Product(*shape)) : std::nullopt;
-  std::vector<size_t> open;
+  Draft& draft = site.draft();
+  const std::optional<Shape> from = site.fact(0).shape;
+  Reshape reshape = {from.value_or(Shape()), {}, site.attributes().GetBool("allowzero")};
+  // It has no extent that is unknown, and so might be anything.
+  bool stated = from.has_value();
   for (size_t axis = 0; axis < target->size(); ++axis) {
     std::optional<Dim>& extent = (*target)[axis];
-    if (extent == 0 && !site.attributes().GetBool("allowzero")) {
-      extent = shape && axis < shape->size() ? std::optional((*shape)[axis]) : std::nullopt;
-    }
-    if (!extent || extent->factor() < 0) {
+    const bool may_be_zero = extent && (*extent == 0 || !extent->is_static());
+    if (may_be_zero && !reshape.allow_zero && axis >= reshape.from.size() &&
+        (!from || extent == 0)) {
       extent.reset();
-      open.push_back(axis);
-    } else if (rest) {
-      rest = rest->DividedBy(*extent);
     }
+    if (extent == 0 && !reshape.allow_zero) extent = reshape.from[axis];
+    stated &= extent && (extent->factor() >= 0 || *extent == -1);
+    if (extent && extent->factor() < 0) extent.reset();
+    reshape.target.push_back(extent.value_or(-1));
   }
-  if (open.size() == 1) (*target)[open.front()] = rest;
+  if (stated) draft.reshapes().Add(reshape);
+
+  std::optional<Dim> rest = from ? std::optional(Product(*from)) : std::nullopt;
+  for (size_t axis = 0; axis < target->size(); ++axis) {
+    std::optional<Dim>& extent = (*target)[axis];
+    if (!extent) continue;
+    if (draft.reshapes().MayCopy(reshape, axis)) {
+      extent = draft.DerivedSymbol(absl::StrCat(Describe(*extent), " or ", Describe((*from)[axis])),
+                                   ExampleSize(*extent, draft.symbols()));
+    }
+    // Beside a 0, an unknown extent does not follow from the number of elements.
+    const bool divides = rest && extent && (stated || extent->is_static());
+    rest = divides ? rest->DividedBy(*extent) : std::nullopt;
+  }
+  if (rest && std::ranges::count(*target, std::optional<Dim>()) == 1 &&
+      !draft.reshapes().MayInferOtherThan(reshape, *rest)) {
+    *std::ranges::find(*target, std::optional<Dim>()) = rest;
+  }
   return target;
 }
 
@@ -322,6 +342,9 @@ absl::StatusOr<ValueId> TranslateConcat(const Site& site) {
     return std::ssize(shape) == site.rank() && shape[axis] == 0;
   });
   if (parts.size() <= 1) return parts.empty() ? site[0] : parts.front();
+  // ONNX Runtime overlooks an empty part of any shape.
+  const auto is_empty = [&](ValueId part) { return Product(*site.draft()[part].shape) == 0; };
+  if (std::ranges::any_of(parts, is_empty)) return Opaque();
   return site.Emit("cat", std::move(parts), {{"axis", axis}});
 }
 

@@ -34,11 +34,10 @@ bool PadAutomatically(const Site& site, const Dim& extent, WindowAxis& axis) {
     return false;
   }
   const int64_t total = axis.kernel - 1 - (extent.factor() + axis.stride - 1) % axis.stride;
-  // A convolution skips nothing at the front where the total is negative; a pool may.
-  if (total < 0 && !IsConvolution(site)) return false;
-  const int64_t pads = std::max<int64_t>(total, 0);
-  axis.pad_before = (pads + (mode == "SAME_LOWER" ? 1 : 0)) / 2;
-  axis.pad_after = pads - axis.pad_before;
+  // Where the windows end short of the input, runtimes differ on where the first one starts.
+  if (total < 0) return false;
+  axis.pad_before = (total + (mode == "SAME_LOWER" ? 1 : 0)) / 2;
+  axis.pad_after = total - axis.pad_before;
   return true;
 }
 
@@ -102,6 +101,20 @@ std::optional<Dim> ExtentAfter(const Site& site, const WindowAxis& axis, const D
                              result);
 }
 
+// Wherever its windows start, a convolution with SAME padding has one for each stride.
+std::optional<Dim> SameExtentAfter(const Site& site, size_t axis) {
+  const Attributes& given = site.attributes();
+  const absl::Span<const int64_t> strides = given.GetInts("strides");
+  const Dim extent = site.shape()[axis];
+  const auto is_one = [](int64_t dilation) { return dilation == 1; };
+  if (!IsConvolution(site) || IsTransposed(site) || !extent.is_static() || extent == 0 ||
+      !absl::StartsWith(given.GetString("auto_pad"), "SAME") || axis - 2 >= strides.size() ||
+      strides[axis - 2] < 1 || !std::ranges::all_of(given.GetInts("dilations"), is_one)) {
+    return std::nullopt;
+  }
+  return (extent.factor() - 1) / strides[axis - 2] + 1;
+}
+
 Attributes WindowAttributes(const Site& site, absl::Span<const WindowAxis> axes) {
   const auto each = [&](int64_t WindowAxis::* member) {
     Ints values;
@@ -151,7 +164,7 @@ Outlines OutlineWindow(const Site& site) {
   }
   const std::optional<std::vector<WindowAxis>> axes = WindowOf(site);
   for (size_t i = 2; i < shape.size(); ++i) {
-    shape[i] = axes ? ExtentAfter(site, (*axes)[i - 2], *shape[i]) : std::nullopt;
+    shape[i] = axes ? ExtentAfter(site, (*axes)[i - 2], *shape[i]) : SameExtentAfter(site, i);
   }
   return {{dtype, shape}, {DType::kInt64, shape}};
 }

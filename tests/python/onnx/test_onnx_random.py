@@ -3,9 +3,10 @@
 import os
 import subprocess
 from collections import Counter
+from contextlib import suppress
 
 import onnx
-from onnx_checks import BUILD, is_valid, operators, random_feed
+from onnx_checks import BUILD, is_valid, random_feed
 from onnx_random_models import Builder
 
 import tautomer
@@ -18,11 +19,11 @@ BACKENDS = ("onnxruntime", "onnxruntime", "xnnpack", "qnn")
 def runnable(model, feeds):
     """Returns those of `feeds` that ONNX Runtime runs the model on, each with its outputs."""
     cases = []
-    for feed in feeds:
-        try:
-            cases.append((feed, runtime.run(model, feed)))
-        except Exception:  # ONNX Runtime's errors share no other base class.
-            continue
+    with suppress(Exception):  # ONNX Runtime's errors share no other base class.
+        session = runtime.session(model)
+        for feed in feeds:
+            with suppress(Exception):
+                cases.append((feed, session.run(None, feed)))
     return cases
 
 
@@ -30,15 +31,17 @@ def outcome(model, feeds, backend):
     """Returns "improved", "kept" or "not run", or else says what is wrong."""
     if not (cases := runnable(model, feeds)):
         return "not run"
+    shapes = []
     try:
         result = tautomer.optimize(model, backend)
         assert is_valid(result.program) or not is_valid(model), "invalid"
         session = runtime.session(result.program)
         for feed, expected in cases:
+            shapes = [value.shape for value in feed.values()]
             difference = runtime.largest_difference(expected, session.run(None, feed))
             assert difference <= runtime.TOLERANCE, f"differs by {difference}"
     except Exception as error:
-        return f"{backend}: {error}\n{onnx.printer.to_text(model)}"
+        return f"{backend} on {shapes}: {error}\n{onnx.printer.to_text(model)}"
     return "improved" if result.report.cost_after < result.report.cost_before else "kept"
 
 
@@ -55,7 +58,7 @@ def shared_cases(folder):
     for path in folder.glob("*.onnx"):
         model = onnx.load(path)
         names = [d.dim_param for v in model.graph.input for d in v.type.tensor_type.shape.dim]
-        sizes = ({name: size * factor(name) for name in names} for size in (2, 3))
+        sizes = ({name: size * factor(name) for name in names} for size in (2, 3, 1, 0))
         yield int(path.stem), model, [random_feed(model, i, **s) for i, s in enumerate(sizes)]
 
 
@@ -71,15 +74,15 @@ def test_the_graphs_of_the_property_tests(tmp_path):
     assert_sound(shared_cases(tmp_path), least_improved=0.25)
 
 
-def native_case(seed):
-    builder = Builder(seed)
-    model, feeds = builder.build(), [builder.feed(grow) for grow in (0, 2, -1, -2, 1)]
-    # On empty tensors these have quirks that are not kept; see "Limits" in docs/onnx.md.
-    if operators(model).keys() & {"Reshape", "ReduceMax", "ReduceMin"}:
-        exposed = runtime.exposing(model, [name for n in model.graph.node for name in n.output])
-        feeds = [feed for feed, values in runnable(exposed, feeds) if all(v.size for v in values)]
-    return seed, model, feeds
+def native_cases(build):
+    for seed in range(COUNT):
+        builder = Builder(seed)
+        yield seed, build(builder, seed), builder.feeds()
 
 
 def test_models_as_exporters_write_them():
-    assert_sound(map(native_case, range(COUNT)), least_improved=0.3)
+    assert_sound(native_cases(lambda builder, seed: builder.build()), least_improved=0.3)
+
+
+def test_pairs_of_operators():
+    assert_sound(native_cases(Builder.build_pair), least_improved=0.5)
