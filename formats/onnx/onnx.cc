@@ -16,6 +16,10 @@ namespace {
 absl::StatusOr<Graph> WithSource(Model model) {
   if (HasShapeBoundAttention(model)) model.rewritable = false;
   ASSIGN_OR_RETURN(Imported imported, Import(model));
+  if (imported.frozen) {
+    model.rewritable = false;
+    return WithSource(std::move(model));
+  }
   imported.graph.set_source(std::make_shared<ModelSource>(std::move(model), imported));
   return std::move(imported.graph);
 }

@@ -56,6 +56,7 @@ class Exporter {
  public:
   Exporter(const Graph& graph, const ModelSource& source)
       : graph_(graph),
+        source_(source),
         model_(source.model()),
         pins_(PinsOf(graph, model_)),
         listing_(model_, source.reshapes()),
@@ -100,10 +101,21 @@ class Exporter {
       if (!joined_[Index(node.results[0])]) WriteSlices(node);
     } else {
       ASSIGN_OR_RETURN(const Spelling spelling,
-                       Spell(CallOf(graph_, node), model_.opset, node.spelling));
+                       Spell(CallOf(graph_, node), model_.opset, Preferred(node)));
       WriteSteps(node, spelling);
     }
     return absl::OkStatus();
+  }
+
+  // A global pool takes an empty tensor only if its batch is empty, which a new layout may change.
+  absl::string_view Preferred(const Node& node) const {
+    if (!node.spelling.starts_with("Global") || node.origin < 0 ||
+        node.origin >= std::ssize(model_.nodes))
+      return node.spelling;
+    const Type& type = graph_.type(node.operands[0]);
+    const bool safe = type.rank() == 0 || IsStatic(absl::MakeSpan(type.shape).subspan(1)) ||
+                      source_.Had(model_.nodes[node.origin].inputs[0], type);
+    return safe ? absl::string_view(node.spelling) : "";
   }
 
   std::string Define(ValueId result) { return values_.Define(result, graph_.type(result).shape); }
@@ -192,6 +204,7 @@ class Exporter {
   }
 
   const Graph& graph_;
+  const ModelSource& source_;
   const Model& model_;
   std::vector<Pin> pins_;
   Listing listing_;

@@ -74,6 +74,10 @@ class Draft {
   // Whether `bytes` more of folded constants may be kept in memory, in which case they are counted.
   bool Afford(int64_t bytes);
 
+  // Says that the model has to be written back as it came.
+  void Freeze() { frozen_ = true; }
+  bool frozen() const { return frozen_; }
+
   Reshapes& reshapes() { return reshapes_; }
 
   const std::vector<Symbol>& symbols() const { return symbols_; }
@@ -91,6 +95,7 @@ class Draft {
   std::vector<Fact> facts_;
   std::vector<Node> steps_;
   int64_t folded_bytes_ = 0;
+  bool frozen_ = false;
   Reshapes reshapes_;
 
   std::vector<Symbol> symbols_;

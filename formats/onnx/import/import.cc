@@ -65,7 +65,7 @@ class Importer {
     for (const Declaration& output : model_.outputs) outputs.push_back(scope_.at(output.name));
     JoinIdioms(draft_, outputs);
     ASSIGN_OR_RETURN(Graph graph, Finish(draft_, model_, outputs));
-    return Imported{std::move(graph), std::move(draft_.reshapes())};
+    return Imported{std::move(graph), std::move(draft_.reshapes()), draft_.frozen()};
   }
 
  private:

@@ -10,6 +10,8 @@ namespace tautomer::internal::onnx {
 struct Imported {
   Graph graph;
   Reshapes reshapes;
+  // The model runs only as it is.
+  bool frozen = false;
 };
 
 // The graph's inputs are the model's, followed by the initializers that have no data. A node's

@@ -84,9 +84,6 @@ Cut CutOf(int64_t axis, const Dim& extent, const std::optional<Dim>& start,
           const std::optional<Dim>& end, int64_t step) {
   if (!start || !end) return {axis};
   const bool open_end = end->is_static() && end->factor() >= kOpenEnd;
-  // ONNX Runtime reads an open end as "to the front" when the step is negative; the standard
-  // doesn't.
-  if (step < 0 && open_end) return {axis};
   if (IsStatic({extent, *start, *end})) {
     return CutOfNumbers(axis, extent.factor(), start->factor(), end->factor(), step);
   }
@@ -111,6 +108,12 @@ absl::StatusOr<std::vector<Cut>> CutsOf(const Site& site) {
   std::vector<Cut> cuts;
   for (size_t i = 0; i < count; ++i) {
     if ((*steps)[i] == 0) return Invalid("a step is 0");
+    // ONNX Runtime's kernel reads such an end as "to the front", and its shape inference does not.
+    // Once the latter knew more of the sizes, the model would no longer run.
+    if ((*steps)[i] < 0 && (*ends)[i] && (*ends)[i]->factor() >= kOpenEnd) {
+      site.draft().Freeze();
+      return Opaque();
+    }
     const int64_t axis = *site.Axis((*axes)[i], site.rank());
     cuts.push_back(CutOf(axis, site.shape()[axis], (*starts)[i], (*ends)[i], (*steps)[i]));
   }

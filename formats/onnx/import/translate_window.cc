@@ -96,7 +96,8 @@ std::optional<Dim> ExtentAfter(const Site& site, const WindowAxis& axis, const D
   }
   if (ceil && axis.pad_after + axis.stride > Reach(axis)) return std::nullopt;
   const std::optional<Dim> quotient = extent.DividedBy(axis.stride);
-  if (quotient && slack >= 0 && slack < axis.stride) return quotient;
+  // With any slack, ONNX Runtime finds one window in an extent of 0.
+  if (quotient && slack == 0) return quotient;
   return draft.DerivedSymbol(absl::StrCat("(", Describe(extent), " + ", slack, ") / ", axis.stride),
                              result);
 }

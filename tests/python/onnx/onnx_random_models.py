@@ -16,6 +16,30 @@ OPEN_END = 2**63 - 1
 RARE_TYPES = "BOOL INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 FLOAT16 BFLOAT16 DOUBLE INT4"
 
 
+def within_the_standard(model, feeds):
+    """ONNX Runtime lets a slope enlarge its input, and joins an empty part of any shape, which
+    leaves elements unwritten."""
+    nodes = [n for n in model.graph.node if n.op_type in ("Concat", "PRelu")]
+    if not nodes:
+        return list(feeds)
+    names = list({name for node in nodes for name in (*node.input, *node.output)})
+
+    def fits(node, shapes):
+        if node.op_type == "PRelu":
+            return shapes[node.input[0]] == shapes[node.output[0]]
+        axis = helper.get_node_attr_value(node, "axis")
+        return len({tuple(np.delete(shapes[name], axis)) for name in node.input}) == 1
+
+    kept = []
+    session = runtime.session(runtime.exposing(model, names))
+    for feed in feeds:
+        with suppress(Exception):  # ONNX Runtime's errors share no other base class.
+            values = zip(names, session.run(names, feed), strict=True)
+            shapes = {name: value.shape for name, value in values}
+            kept += [feed] * all(fits(node, shapes) for node in nodes)
+    return kept
+
+
 class Builder:
     """Grows a model step by step. It runs every step, to learn its shape and to drop bad ones."""
 
@@ -238,31 +262,7 @@ class Builder:
             *[lambda size: self.pick(0, 0, 1, size, size)] * 6,
         )
         feeds = {feed["x"].shape: feed for feed in map(self.feed, resizes)}
-        return self.within_the_standard(feeds.values())
-
-    def within_the_standard(self, feeds):
-        """ONNX Runtime lets a slope enlarge its input, and joins an empty part of any shape, which
-        leaves elements unwritten."""
-        nodes = [n for n in self.graph.node if n.op_type in ("Concat", "PRelu")]
-        nodes = [n for n in nodes if n.output[0] in self.shapes]
-        if not nodes:
-            return list(feeds)
-        names = list({name for node in nodes for name in (*node.input, *node.output)})
-
-        def fits(node, shapes):
-            if node.op_type == "PRelu":
-                return shapes[node.input[0]] == shapes[node.output[0]]
-            axis = helper.get_node_attr_value(node, "axis")
-            return len({tuple(np.delete(shapes[name], axis)) for name in node.input}) == 1
-
-        kept = []
-        session = runtime.session(runtime.exposing(self.model, names))
-        for feed in feeds:
-            with suppress(Exception):  # ONNX Runtime's errors share no other base class.
-                values = zip(names, session.run(names, feed), strict=True)
-                shapes = {name: value.shape for name, value in values}
-                kept += [feed] * all(fits(node, shapes) for node in nodes)
-        return kept
+        return list(feeds.values())
 
     def attempt(self, step, x):
         """Returns the step's result, or `x` if the step does not apply to it."""

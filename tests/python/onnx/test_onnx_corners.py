@@ -112,3 +112,24 @@ def test_a_chain_of_half_floats_is_left_to_the_runtime():
 def test_the_sign_of_a_nan():
     model = parse("() => (float[2] y) { y = Sign(a) }", a=f32([-2, np.nan]))
     np.testing.assert_array_equal(outputs(model)[0], [-1, np.nan])
+
+
+def test_a_global_pool_keeps_an_empty_batch_in_front():
+    model = parse(
+        """(float[4,n,h,w] x) => (float[4,n,1,1] y) {
+          t = Transpose<perm=[1,0,2,3]>(x)  p = GlobalMaxPool(t)
+          y = Transpose<perm=[1,0,2,3]>(p) }"""
+    )
+    assert outputs(model, x=np.zeros((4, 0, 3, 3), f32))[0].shape == (4, 0, 1, 1)
+
+
+def test_a_slice_backwards_to_an_open_end_is_left_alone():
+    model = parse(
+        """(float[4] x) => (float[n] y) {
+          s = Shape(x)  start = Div(s, two)  y = Slice(x, start, end, axis, step) }""",
+        two=i64([2]),
+        end=i64([2**63 - 1]),
+        axis=i64([0]),
+        step=i64([-1]),
+    )
+    assert optimize(model) == model

@@ -1,13 +1,15 @@
 """Random models give the same outputs in ONNX Runtime. TAUTOMER_GRAPHS sets how many are tried."""
 
+import multiprocessing
 import os
 import subprocess
 from collections import Counter
 from contextlib import suppress
 
+import numpy as np
 import onnx
 from onnx_checks import BUILD, is_valid, random_feed
-from onnx_random_models import Builder
+from onnx_random_models import Builder, within_the_standard
 
 import tautomer
 from bench.onnx import runtime
@@ -21,16 +23,14 @@ def runnable(model, feeds):
     cases = []
     with suppress(Exception):  # ONNX Runtime's errors share no other base class.
         session = runtime.session(model)
-        for feed in feeds:
+        for feed in within_the_standard(model, feeds):
             with suppress(Exception):
                 cases.append((feed, session.run(None, feed)))
     return cases
 
 
-def outcome(model, feeds, backend):
-    """Returns "improved", "kept" or "not run", or else says what is wrong."""
-    if not (cases := runnable(model, feeds)):
-        return "not run"
+def outcome(model, cases, backend):
+    """Returns "improved" or "kept", or else says what is wrong."""
     shapes = []
     try:
         result = tautomer.optimize(model, backend)
@@ -39,27 +39,49 @@ def outcome(model, feeds, backend):
         for feed, expected in cases:
             shapes = [value.shape for value in feed.values()]
             difference = runtime.largest_difference(expected, session.run(None, feed))
-            assert difference <= runtime.TOLERANCE, f"differs by {difference}"
+            # ONNX Runtime rounds to f16 only around some nodes, such as a Reshape.
+            halves = any(output.dtype == np.float16 for output in expected)
+            assert difference <= (2**-9 if halves else runtime.TOLERANCE), (
+                f"differs by {difference}"
+            )
     except Exception as error:
         return f"{backend} on {shapes}: {error}\n{onnx.printer.to_text(model)}"
     return "improved" if result.report.cost_after < result.report.cost_before else "kept"
 
 
-def assert_sound(cases, least_improved):
-    outcomes = {
-        seed: outcome(model, feeds, BACKENDS[seed % len(BACKENDS)]) for seed, model, feeds in cases
-    }
+def try_seeds(make, seeds, pipe):
+    """Before each step, sends the outcome that stands if the process dies in it."""
+    for seed in seeds:
+        pipe.send((seed, "not run"))
+        model, feeds = make(seed)
+        if cases := runnable(model, feeds):
+            pipe.send((seed, f"crashed\n{onnx.printer.to_text(model)}"))
+            pipe.send((seed, outcome(model, cases, BACKENDS[seed % len(BACKENDS)])))
+
+
+def assert_sound(make, seeds, least_improved):
+    """Works in other processes, since ONNX Runtime crashes on some empty tensors."""
+    outcomes, context = {}, multiprocessing.get_context("fork")
+    while len(outcomes) < len(seeds):
+        reader, writer = context.Pipe(duplex=False)
+        worker = context.Process(target=try_seeds, args=(make, seeds[len(outcomes) :], writer))
+        worker.start()
+        writer.close()
+        with suppress(EOFError):
+            while True:
+                outcomes.update([reader.recv()])
+        worker.join()
+        assert worker.exitcode <= 0
     faults = {k: v for k, v in outcomes.items() if v not in ("improved", "kept", "not run")}
     assert not faults, f"seeds {sorted(faults)}; the shortest: {min(faults.values(), key=len)}"
     assert Counter(outcomes.values())["improved"] >= least_improved * COUNT
 
 
-def shared_cases(folder):
-    for path in folder.glob("*.onnx"):
-        model = onnx.load(path)
-        names = [d.dim_param for v in model.graph.input for d in v.type.tensor_type.shape.dim]
-        sizes = ({name: size * factor(name) for name in names} for size in (2, 3, 1, 0))
-        yield int(path.stem), model, [random_feed(model, i, **s) for i, s in enumerate(sizes)]
+def shared_case(path):
+    model = onnx.load(path)
+    names = [d.dim_param for v in model.graph.input for d in v.type.tensor_type.shape.dim]
+    sizes = ({name: size * factor(name) for name in names} for size in (2, 3, 1, 0))
+    return model, [random_feed(model, i, **s) for i, s in enumerate(sizes)]
 
 
 def factor(dimension):
@@ -71,18 +93,21 @@ def factor(dimension):
 def test_the_graphs_of_the_property_tests(tmp_path):
     program = BUILD / "tests/onnx/write_random_models"
     subprocess.run([program, tmp_path, str(COUNT)], check=True, capture_output=True)
-    assert_sound(shared_cases(tmp_path), least_improved=0.25)
-
-
-def native_cases(build):
-    for seed in range(COUNT):
-        builder = Builder(seed)
-        yield seed, build(builder, seed), builder.feeds()
+    seeds = sorted(int(path.stem) for path in tmp_path.glob("*.onnx"))
+    assert_sound(lambda seed: shared_case(tmp_path / f"{seed}.onnx"), seeds, least_improved=0.25)
 
 
 def test_models_as_exporters_write_them():
-    assert_sound(native_cases(lambda builder, seed: builder.build()), least_improved=0.3)
+    def make(seed):
+        builder = Builder(seed)
+        return builder.build(), builder.feeds()
+
+    assert_sound(make, range(COUNT), least_improved=0.3)
 
 
 def test_pairs_of_operators():
-    assert_sound(native_cases(Builder.build_pair), least_improved=0.5)
+    def make(seed):
+        builder = Builder(seed)
+        return builder.build_pair(seed), builder.feeds()
+
+    assert_sound(make, range(COUNT), least_improved=0.5)
