@@ -133,3 +133,14 @@ def test_a_slice_backwards_to_an_open_end_is_left_alone():
         step=i64([-1]),
     )
     assert optimize(model) == model
+
+
+@pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("kernel", [1, 2])
+def test_same_padding_with_a_stride_longer_than_the_kernel(mode, kernel):
+    model = parse(
+        f"""(float[1,1,10,8] x) => (float[1,1,2,2] y) {{
+          y = Conv<auto_pad="{mode}", strides=[5,4]>(x, w) }}""",
+        w=(1, 1, kernel, kernel),
+    )
+    check(model)
