@@ -53,6 +53,12 @@ void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
       add_file("--dot-egraph", flags.dot_egraph, "Write the e-graph for Graphviz"),
       app.add_flag("--verify", flags.verify,
                    "Run both graphs on seeded inputs, and write nothing if they differ"),
+      app.add_option("--rules", flags.rule_files,
+                     "Also apply the rules of this file; may be repeated")
+          ->type_name("FILE")
+          ->allow_extra_args(false)
+          ->check(CheckFileName),
+      app.add_flag("--exact", options.exact, "Apply no rule that rounds floats in another way"),
       app.add_flag("--allow-lossy", options.allow_lossy,
                    "Also apply rewrites that change the results slightly"),
       app.add_option_function<double>(

@@ -92,6 +92,7 @@ absl::Status CheckFolder(const std::string& path) {
 // Catches before the work what would otherwise fail, or destroy a file, after it.
 absl::Status CheckDestinations(const OptimizeFlags& flags) {
   std::vector<std::string> taken = {flags.input, flags.output, flags.backend};
+  taken.insert(taken.end(), flags.rule_files.begin(), flags.rule_files.end());
   for (const SideFile& file : kSideFiles) {
     const std::string& path = flags.*file.path;
     if (path.empty()) continue;
@@ -111,6 +112,10 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
   const absl::Time start = absl::Now();
   Options options = flags.options;
   ASSIGN_OR_RETURN(options.profile, Profile::Load(flags.backend));
+  for (const std::string& path : flags.rule_files) {
+    ASSIGN_OR_RETURN(RuleFile file, RuleFile::Load(path));
+    options.rule_files.push_back(std::move(file));
+  }
   RETURN_IF_ERROR(CheckDestinations(flags));
   progress.SetStep("reading");
   ASSIGN_OR_RETURN(Graph graph, ReadGraph(flags.input, {options.profile.axis_signatures()}));
@@ -127,9 +132,10 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
   CommandResult result{std::move(graph), std::move(optimized->graph), std::move(optimized->report)};
   if (flags.verify) {
     progress.SetStep("verifying");
-    ASSIGN_OR_RETURN(
-        result.verification,
-        Verify(result.input, result.graph, {.axis_signatures = options.profile.axis_signatures()}));
+    ASSIGN_OR_RETURN(result.verification,
+                     Verify(result.input, result.graph,
+                            {.axis_signatures = options.profile.axis_signatures(),
+                             .rounded = result.report->rounded}));
   }
   return result;
 }

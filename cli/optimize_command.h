@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cli/terminal.h"
 #include "tautomer/optimize.h"
@@ -18,7 +19,8 @@ struct OptimizeFlags {
   std::string dot_egraph;
 
   std::string backend = "portable";
-  // Apart from the profile, which `backend` names.
+  std::vector<std::string> rule_files;
+  // Apart from the profile and the rules, which those two name.
   Options options;
   bool verify = false;
   bool explain = false;

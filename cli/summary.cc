@@ -108,6 +108,11 @@ std::string Summarize(const Verification& verification) {
   std::string text = "Not verified.\n";
   if (verification.identical()) {
     text = absl::StrCat("Verified: the same bits on ", sets, ".\n");
+  } else if (verification.held_to_float64 && verification.difference.empty()) {
+    text = absl::StrFormat(
+        "Verified against float64 on %s, as rounding rules were used: the error is %.3g, and was "
+        "%.3g.\n",
+        sets, verification.changed_float64_error, verification.original_float64_error);
   } else if (verification.trials > 0) {
     text =
         absl::StrFormat("Verified: the largest error on %s is %g.\n", sets, verification.max_error);

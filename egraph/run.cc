@@ -37,7 +37,7 @@ class Runner {
         limits_(limits),
         options_(options),
         scheduler_(options.backoff, rules.size()),
-        snapshot_(core_, DeepestPattern(rules)) {
+        snapshot_(core_, DeepestPattern(rules), options.kinds) {
     for (size_t index = 0; index < rules.size(); ++index) {
       const RuleBody& body = RuleBody::Of(rules[index]);
       if (body.query) {

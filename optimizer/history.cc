@@ -66,6 +66,14 @@ void History::Record(const Graph& before, const Graph& after, const Account& acc
   sources_ = std::move(sources);
 }
 
+std::map<std::string, int64_t> History::NodesByRule() const {
+  std::map<std::string, int64_t> counts;
+  for (const auto& [node, rules] : rules_) {
+    for (absl::string_view rule : rules) ++counts[std::string(rule)];
+  }
+  return counts;
+}
+
 std::vector<RemovedNode> History::Removed(const Graph& result, const GraphPrice& price) const {
   // By source and kind: whether such a node still writes anything.
   absl::flat_hash_map<std::pair<absl::string_view, absl::string_view>, bool> left;

@@ -26,6 +26,8 @@ class History {
   const std::map<std::string, std::string>& sources() const { return sources_; }
   absl::string_view SourceOf(absl::string_view name) const;
 
+  // As Report::applied.
+  std::map<std::string, int64_t> NodesByRule() const;
   // The input's overhead that is in `result` neither as it was nor in another place or layout.
   std::vector<RemovedNode> Removed(const Graph& result, const GraphPrice& price) const;
 

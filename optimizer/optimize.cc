@@ -26,11 +26,6 @@ absl::Status CheckOptions(const Options& options) {
   if (options.time_limit < absl::ZeroDuration()) return Invalid("the time limit is negative");
   if (options.max_enodes < 1) return Invalid("max_enodes must be at least 1");
   if (options.max_layouts < 1) return Invalid("max_layouts must be at least 1");
-  for (const CustomRule& rule : options.rules) {
-    if (rule.name.empty() || rule.ops.empty() || !rule.rewrite) {
-      return Invalid("the rule `", rule.name, "` needs a name, operators and a function");
-    }
-  }
   return absl::OkStatus();
 }
 
@@ -47,7 +42,8 @@ struct SearchState {
 
 class Search {
  public:
-  Search(const Graph& input, const Options& options, egraph::Extractor extractor)
+  Search(const Graph& input, const Options& options, const RuleBook& rules,
+         egraph::Extractor extractor)
       : start_(absl::Now()),
         backend_(options.profile.backend()),
         options_(options),
@@ -62,7 +58,8 @@ class Search {
                        options.check_unions,
                        extractor,
                        options.keep_egraph,
-                       options.rules} {
+                       rules,
+                       options.exact} {
     state_.report.backend = backend_.name;
     state_.report.cost_before = state_.price.total;
     state_.report.before = TotalsOf(input, state_.price);
@@ -76,6 +73,7 @@ class Search {
       ASSIGN_OR_RETURN(Round round, RunRound(best(), round_options_));
       Record(round);
       const bool gained = round.graph && Offer(*std::move(round.graph), round.account);
+      state_.report.rounded |= gained && round.rounded;
       if (!gained || round.stop_reason == egraph::StopReason::kTimeLimit) return absl::OkStatus();
     }
     return Stop(egraph::StopReason::kIterationLimit);
@@ -104,6 +102,7 @@ class Search {
     report.after = TotalsOf(best(), state_.price);
     report.unsupported = UnsupportedNodes(best(), state_.price);
     report.sources = state_.history.sources();
+    report.applied = state_.history.NodesByRule();
     report.removed = state_.history.Removed(best(), state_.price);
     report.remaining = ExplainRemaining(best(), state_.price, options_, report);
     report.seconds = absl::ToDoubleSeconds(absl::Now() - start_);
@@ -157,7 +156,9 @@ class Search {
     report.layout_cap_hit |= round.layout_cap_hit;
     report.enodes = std::max(report.enodes, round.enodes);
     report.eclasses = std::max(report.eclasses, round.eclasses);
-    for (const auto& [rule, count] : round.equalities) report.rules[rule] += count;
+    for (const auto& [rule, count] : round.equalities) {
+      if (count > 0) report.rules[rule] += count;
+    }
   }
 
   absl::Time start_;
@@ -173,7 +174,8 @@ class Search {
 absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& options,
                                        egraph::Extractor extractor) {
   RETURN_IF_ERROR(CheckOptions(options));
-  Search search(graph, options, extractor);
+  ASSIGN_OR_RETURN(const RuleBook rules, RuleBook::For(options));
+  Search search(graph, options, rules, extractor);
   RETURN_IF_ERROR(search.ApplyExactRules());
   if (options.allow_lossy) RETURN_IF_ERROR(search.ApplyLossyRules());
   return std::move(search).Finish();

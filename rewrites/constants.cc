@@ -20,7 +20,9 @@ bool WorthFolding(const Operator& op, absl::Span<const RecipeId> operands) {
   if (op.role != Role::kCall || !IsStatic(op.call.result().shape)) return false;
   const bool converts = op.Is("quantize") || op.Is("dequantize");
   const bool copies = op.KeepsElements() && !op.Has(kPicksByOrder);
-  if (converts ? !HasKnownAttributes(op.call.attributes) : !copies) return false;
+  const bool scales = op.call.result().dtype == DType::kFloat32 &&
+                      (op.Is("add") || op.Is("sub") || op.Is("mul") || op.Is("rsqrt"));
+  if (converts || scales ? !HasKnownAttributes(op.call.attributes) : !copies) return false;
   if (op.Is("dequantize")) return true;
   int64_t operand_bytes = 0;
   absl::flat_hash_set<RecipeId> counted;

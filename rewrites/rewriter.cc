@@ -8,7 +8,9 @@ namespace tautomer::internal {
 namespace {
 
 Provenance Descendant(const Term& term) {
-  return {.node = term.from.node, .exemplar = term.from.exemplar, .crossings = term.from.crossings};
+  Provenance from = term.from;
+  from.lifted = from.relaid = false;
+  return from;
 }
 
 }  // namespace
@@ -57,10 +59,10 @@ ClassId Rewriter::Add(const Term& like, const Call& call, absl::Span<const Class
   return AddNode(language_.Intern(call).op, operands, Descendant(like));
 }
 
-ClassId Rewriter::AddConstant(const Term& like, const Type& type,
+ClassId Rewriter::AddConstant(const Provenance& from, const Type& type,
                               std::shared_ptr<const TensorLoader> data) {
   Operator constant{.role = Role::kConstant, .call = {.results = {type}}, .data = std::move(data)};
-  return AddNode(language_.AddUnique(std::move(constant)), {}, Descendant(like));
+  return AddNode(language_.AddUnique(std::move(constant)), {}, from);
 }
 
 ClassId Rewriter::Moved(const Term& like, ClassId id, OpId move) {
@@ -90,6 +92,7 @@ void Rewriter::Equate(ClassId a, ClassId b) {
   b = Find(b);
   if (!egraph_.Union(a, b)) return;
   ++equalities_[rule_];
+  if (rounds_) rounded_.push_back(a);
   trace_.RecordMerge(Find(a), Find(a) == a ? b : a, rule_);
 }
 
@@ -98,10 +101,12 @@ void Rewriter::EquateMoved(const Term& like, ClassId id, OpId move, ClassId move
   Equate(id, Moved(like, moved, language_.Inverse(move)));
 }
 
-void Rewriter::BeginRule(absl::string_view name) {
+void Rewriter::BeginRule(absl::string_view name, bool rounds) {
   rule_ = name;
+  rounds_ = rounds;
   fired_ = false;
-  if (checker_) checker_->set_rule(name);
+  equalities_.try_emplace(name);
+  if (checker_) checker_->BeginRule(name, rounds);
 }
 
 std::map<std::string, int64_t> Rewriter::EqualitiesByRule() const {

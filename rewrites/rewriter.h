@@ -33,6 +33,8 @@ struct Provenance {
   bool relaid = false;
   // How many other nodes it has changed places with.
   uint8_t crossings = 0;
+  // How many equations, one on top of the other, have made it.
+  uint8_t generation = 0;
 };
 
 // An e-node.
@@ -76,7 +78,8 @@ class Rewriter {
   // Adding. A new node descends from `like`.
   ClassId AddNode(OpId op, absl::Span<const ClassId> operands, const Provenance& from);
   ClassId Add(const Term& like, const Call& call, absl::Span<const ClassId> operands);
-  ClassId AddConstant(const Term& like, const Type& type, std::shared_ptr<const TensorLoader> data);
+  ClassId AddConstant(const Provenance& from, const Type& type,
+                      std::shared_ptr<const TensorLoader> data);
   // The class of `move(id)`.
   ClassId Moved(const Term& like, ClassId id, OpId move);
   // Whether Moved would stay within the cap on layouts. A refusal is remembered.
@@ -87,10 +90,13 @@ class Rewriter {
   void EquateMoved(const Term& like, ClassId id, OpId move, ClassId moved);
 
   // Bookkeeping.
-  void BeginRule(absl::string_view name);
+  void BeginRule(absl::string_view name, bool rounds = false);
   // Whether the rule has stated an equality, new or not, since BeginRule.
   bool fired() const { return fired_; }
+  // For each rule that was tried, how many equalities it added.
   std::map<std::string, int64_t> EqualitiesByRule() const;
+  // The classes that a rounding rule has added to.
+  absl::Span<const ClassId> rounded() const { return rounded_; }
   const Trace& trace() const { return trace_; }
   bool LayoutCapHit();
   // An error if unions are checked and one was wrong.
@@ -108,7 +114,9 @@ class Rewriter {
 
   Trace trace_;
   absl::string_view rule_;
+  bool rounds_ = false;
   bool fired_ = false;
+  std::vector<ClassId> rounded_;
   absl::flat_hash_map<absl::string_view, int64_t> equalities_;
   std::vector<std::pair<ClassId, OpId>> refused_moves_;
 };

@@ -61,11 +61,18 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   const CostModel model(options.backend, graph);
   Rewriter rewriter(model, options.max_layouts, options.check_unions);
   const Lifted lifted = Lift(graph, rewriter);
+  RuleContext context(rewriter);
   Round round;
-  ASSIGN_OR_RETURN(round.stop_reason, Saturate(rewriter, options.rules,
+  ASSIGN_OR_RETURN(round.stop_reason, Saturate(context, options.rules, options.exact,
                                                {.max_nodes = NodeLimit(graph, options),
                                                 .deadline = Share(options.deadline, 0.3)}));
   RETURN_IF_ERROR(rewriter.status());
+  if (context.guard.Breached()) {
+    RoundOptions exactly = options;
+    exactly.exact = true;
+    return RunRound(graph, exactly);
+  }
+  round.rounded = !rewriter.rounded().empty();
   round.layout_cap_hit = rewriter.LayoutCapHit();
   round.enodes = static_cast<int64_t>(rewriter.egraph().node_count());
   round.eclasses = static_cast<int64_t>(rewriter.egraph().class_count());

@@ -10,10 +10,10 @@
 #include "absl/time/time.h"
 #include "cost/backend.h"
 #include "rewrites/account.h"
+#include "rewrites/rule_book.h"
 #include "tautomer/egraph/extract.h"
 #include "tautomer/egraph/run.h"
 #include "tautomer/graph.h"
-#include "tautomer/rule.h"
 
 namespace tautomer::internal {
 
@@ -28,7 +28,8 @@ struct RoundOptions {
   bool check_unions;
   egraph::Extractor extractor;
   bool draw_egraph;
-  absl::Span<const CustomRule> rules;
+  const RuleBook& rules;
+  bool exact;
 };
 
 struct Round {
@@ -39,6 +40,9 @@ struct Round {
   bool layout_cap_hit = false;
   int64_t enodes = 0;
   int64_t eclasses = 0;
+  // A rounding rule added an equality.
+  bool rounded = false;
+  // For each rule that was tried.
   std::map<std::string, int64_t> equalities;
   Account account;
   std::vector<DrawnENode> egraph;

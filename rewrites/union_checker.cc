@@ -5,6 +5,7 @@
 
 #include "ir/elements.h"
 #include "ir/interpreter.h"
+#include "ir/interpreter/accuracy.h"
 #include "ir/shape.h"
 #include "ir/status.h"
 
@@ -60,7 +61,14 @@ std::optional<Tensor> UnionChecker::Compute(const Operator& op, OpId id,
 void UnionChecker::Merge(ClassId kept, ClassId absorbed) {
   std::optional<Tensor>& a = vectors_[Index(kept)];
   const std::optional<Tensor>& b = vectors_[Index(absorbed)];
-  if (a && b && (!SameElements(a->type(), b->type()) || a->bytes() != b->bytes())) {
+  const bool comparable = a && b && SameElements(a->type(), b->type()) && a->size() == b->size();
+  bool equal = comparable && !FirstDifference(*a, *b);
+  if (comparable && !equal && (rounded_ |= rounds_)) {
+    Accuracy accuracy = {.slack = 1e-3, .largest = 1};
+    accuracy.Add(*a, *a, *b);
+    equal = accuracy.Holds();
+  }
+  if (a && b && !equal) {
     status_.Update(
         absl::InternalError(absl::StrCat("the rule `", rule_, "` joined unequal values")));
   }

@@ -16,7 +16,10 @@ class UnionChecker {
   explicit UnionChecker(absl::Span<const Symbol> symbols) : symbols_(symbols) {}
 
   // Who is to blame for the unions that follow.
-  void set_rule(absl::string_view rule) { rule_ = rule; }
+  void BeginRule(absl::string_view rule, bool rounds) {
+    rule_ = rule;
+    rounds_ = rounds;
+  }
   // Names the first rule that joined unequal values.
   const absl::Status& status() const { return status_; }
 
@@ -29,6 +32,9 @@ class UnionChecker {
 
   absl::Span<const Symbol> symbols_;
   absl::string_view rule_;
+  bool rounds_ = false;
+  // A rounding rule has joined different bits. From then on, floats need only be close.
+  bool rounded_ = false;
   absl::Status status_;
   // By class. None where the value is unknown or depends on the code of a quantized NaN.
   std::vector<std::optional<Tensor>> vectors_;

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 
 namespace tautomer::internal {
@@ -83,7 +84,10 @@ class Machine {
     const ClassId id{frame_[atom.owner]};
     const bool binds_op = atom.op_variable && atom.op_variable->binds;
     const OpId op = OpOf(atom, frame_.data());
-    for (const Group& group : binds_op ? snapshot_.groups(id) : snapshot_.groups(id, op)) {
+    const bool by_kind = snapshot_.kinds() && !atom.op_variable;
+    for (const Group& group :
+         binds_op || by_kind ? snapshot_.groups(id) : snapshot_.groups(id, op)) {
+      if (by_kind && !absl::c_linear_search(snapshot_.kinds()(group.op), op)) continue;
       if (atom.is_variadic ? group.arity < atom.known_prefix
                            : group.arity != atom.operands.size()) {
         continue;

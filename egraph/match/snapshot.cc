@@ -184,8 +184,10 @@ Snapshot::RootIndex Snapshot::IndexRoots(std::vector<ClassId> classes) const {
   RootIndex roots{.classes = std::move(classes)};
   for (const ClassId id : roots.classes) {
     for (const Group& group : groups(id)) {
-      std::vector<ClassId>& with_op = roots.by_op[group.op];
-      if (with_op.empty() || with_op.back() != id) with_op.push_back(id);
+      for (const OpId op : kinds_ ? kinds_(group.op) : absl::MakeConstSpan(&group.op, 1)) {
+        std::vector<ClassId>& with_op = roots.by_op[op];
+        if (with_op.empty() || with_op.back() != id) with_op.push_back(id);
+      }
     }
   }
   return roots;

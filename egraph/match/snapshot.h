@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "egraph/core.h"
+#include "tautomer/egraph/pattern.h"
 
 namespace tautomer::internal {
 
@@ -45,14 +47,17 @@ class Snapshot {
   };
 
   // `reach` is the depth of the deepest pattern.
-  Snapshot(const EGraphCore& core, uint32_t reach) : core_(core), reach_(reach) {}
+  Snapshot(const EGraphCore& core, uint32_t reach, egraph::Kinds kinds = nullptr)
+      : core_(core), reach_(reach), kinds_(std::move(kinds)) {}
+
+  const egraph::Kinds& kinds() const { return kinds_; }
 
   // Copies the classes that are new or edited, and resets `edits`. A node also counts as changed if
   // its class or a child is among `edits.updated`. Searches may then use kRecent, and `widest`.
   void Update(Edits& edits, Scope widest);
   Epoch epoch() const { return epoch_; }
 
-  // Ascending: the classes in scope that have a node with `op`, or all of them.
+  // Ascending: the classes in scope that have a node with that operator or kind, or all of them.
   absl::Span<const ClassId> Roots(Scope scope, std::optional<OpId> op) const;
 
   // By ascending operator and arity.
@@ -120,6 +125,7 @@ class Snapshot {
 
   const EGraphCore& core_;
   uint32_t reach_;
+  egraph::Kinds kinds_;
   Epoch epoch_ = 0;
   Store store_;
 

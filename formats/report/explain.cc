@@ -46,8 +46,13 @@ std::string Explain(const Report& report) {
     if (source == report.sources.end()) return node.reason;
     return absl::StrCat("(from `", source->second, "`) ", node.reason);
   };
+  std::string applied = report.applied.empty() ? "" : "Rules, with the nodes that each changed:\n";
+  for (const auto& [rule, nodes] : report.applied) {
+    absl::StrAppendFormat(&applied, "%7d  %s\n", nodes, Printable(rule));
+  }
   return absl::StrCat(OverheadTable("Removed", report.removed, rules), "\n",
-                      OverheadTable("Left", report.remaining, reason));
+                      OverheadTable("Left", report.remaining, reason), applied.empty() ? "" : "\n",
+                      applied);
 }
 
 }  // namespace tautomer

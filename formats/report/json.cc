@@ -37,6 +37,8 @@ std::string ToJson(const Report& report, const Verification* verification) {
       {"before", TotalsJson(report.before)},
       {"after", TotalsJson(report.after)},
       {"rules", report.rules},
+      {"applied", report.applied},
+      {"rounded", report.rounded},
       {"unsupported", Json::array()},
       {"lossy", Json::array()},
       {"sources", report.sources},
@@ -66,6 +68,9 @@ std::string ToJson(const Report& report, const Verification* verification) {
                             {"trials", verification->trials},
                             {"difference", verification->difference},
                             {"max_error", verification->max_error},
+                            {"held_to_float64", verification->held_to_float64},
+                            {"original_float64_error", verification->original_float64_error},
+                            {"changed_float64_error", verification->changed_float64_error},
                             {"unchecked", verification->unchecked}};
   }
   // A model's names need not be UTF-8.

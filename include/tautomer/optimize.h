@@ -23,13 +23,17 @@ struct Options {
   int max_layouts = 8;
   // Also apply the rewrites of docs/rewrites.md that change results. The report lists them.
   bool allow_lossy = false;
-  // Exact equivalences beyond the built-in ones.
+  // Exact equivalences beyond the built-in ones, as code.
   std::vector<CustomRule> rules;
   // Evaluate every e-class on test data, and fail, naming the rule, if one joins unequal values.
   // Slow; meant for small graphs and for developing rules.
   bool check_unions = false;
   // Copy the e-graph into the report.
   bool keep_egraph = false;
+  // Equations beyond those of the profile's rule sets.
+  std::vector<RuleFile> rule_files;
+  // Leave out the rules of the grade `rounding`, so that the result has the same bits.
+  bool exact = false;
 };
 
 struct Optimized {

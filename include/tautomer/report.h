@@ -97,6 +97,10 @@ struct Report {
   std::vector<RemainingNode> remaining;
   // The first round's e-graph, under Options::keep_egraph.
   std::vector<DrawnENode> egraph;
+  // By rule: how many nodes it replaced or made unnecessary.
+  std::map<std::string, int64_t> applied;
+  // The result may rest on a rule of the grade `rounding`. If not, and none was lossy, it is exact.
+  bool rounded = false;
 };
 
 }  // namespace tautomer

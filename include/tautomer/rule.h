@@ -2,15 +2,42 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "tautomer/graph.h"
 
 namespace tautomer {
+namespace internal {
+struct Equation;
+}
 
-// x * sigmoid(x) = silu(x):
+// Equations in the rule language of docs/rewrites.md, each checked in the interpreter. Cheap to
+// copy.
+//
+//   options.rule_files = {*RuleFile::Parse("rule twice exact relu(relu(x)) => relu(x)")};
+class RuleFile {
+ public:
+  // An error names the file and the line, and for a false rule a counterexample.
+  static absl::StatusOr<RuleFile> Load(const std::string& path);
+  static absl::StatusOr<RuleFile> Parse(absl::string_view text,
+                                        absl::string_view file_name = "<rules>");
+
+  const std::vector<internal::Equation>& equations() const { return *equations_; }
+
+ private:
+  explicit RuleFile(std::shared_ptr<const std::vector<internal::Equation>> equations)
+      : equations_(std::move(equations)) {}
+
+  std::shared_ptr<const std::vector<internal::Equation>> equations_;
+};
+
+// An equivalence that needs code. x * sigmoid(x) = silu(x):
 //
 //   CustomRule{"silu", {"sigmoid", "mul"}, [](Graph& match) -> std::optional<ValueId> {
 //     if (match.inputs().size() != 1) return std::nullopt;

@@ -20,6 +20,9 @@ struct VerifyOptions {
   std::map<std::string, std::string> axis_signatures;
   // Looked at between nodes.
   absl::Duration time_limit = absl::InfiniteDuration();
+  // Report::rounded. Where f32 bits differ, the changed graph is then held to the original's result
+  // in float64.
+  bool rounded = false;
 };
 
 struct Verification {
@@ -33,8 +36,13 @@ struct Verification {
   double max_error = 0;
   // One line for each thing that the comparison does not cover.
   std::vector<std::string> unchecked;
+  // Bits differed that were held to the float64 result, so `difference` tells only of one that is
+  // too far from that. Then these are the largest distances of the two graphs from it.
+  bool held_to_float64 = false;
+  double original_float64_error = 0;
+  double changed_float64_error = 0;
 
-  bool identical() const { return trials > 0 && difference.empty(); }
+  bool identical() const { return trials > 0 && difference.empty() && !held_to_float64; }
 };
 
 // Runs both graphs on the same seeded inputs. An opaque operator is replaced by a pseudo-random

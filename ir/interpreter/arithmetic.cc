@@ -101,14 +101,20 @@ int64_t DotProduct(const int64_t* a, const int64_t* b, int64_t count, int64_t bi
   return bias;
 }
 
-void NormalizeRows(std::vector<double>& values, int64_t length, bool center, double epsilon) {
+void NormalizeRows(std::vector<double>& values, int64_t length, bool center, double epsilon,
+                   DType dtype) {
+  // A kernel overflows where its type does.
+  const auto held = [&](double value) {
+    const bool beyond = std::abs(value) > 0x1p127 && std::isinf(RoundTo(ComputeType(dtype), value));
+    return beyond ? value * INFINITY : value;
+  };
   for (size_t start = 0; start < values.size(); start += length) {
     const absl::Span<double> row(&values[start], length);
     const double mean = center ? SumOf<double>(row) / static_cast<double>(length) : 0;
     ExactSum<double> squares;
     for (double& value : row) {
-      value -= mean;
-      squares.Add(value * value);
+      value = held(value - mean);
+      squares.Add(held(value * value));
     }
     const double deviation = std::sqrt(squares.Total() / static_cast<double>(length) + epsilon);
     for (double& value : row) value /= deviation;

@@ -100,6 +100,7 @@ double DotProduct(const double* a, const double* b, int64_t count, double bias, 
 int64_t DotProduct(const int64_t* a, const int64_t* b, int64_t count, int64_t bias, DType dtype);
 
 // Shifts each row of `length` values to mean 0, if `center` is set, and scales it to variance 1.
-void NormalizeRows(std::vector<double>& values, int64_t length, bool center, double epsilon);
+void NormalizeRows(std::vector<double>& values, int64_t length, bool center, double epsilon,
+                   DType dtype);
 
 }  // namespace tautomer::internal

@@ -1,6 +1,7 @@
 #include "ir/interpreter/execute.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -45,6 +46,27 @@ std::optional<Tensor> EvaluateOnDoubles(Call call, std::vector<Tensor> operands)
   return FromDoubles(result, ToDoubles(results->front()));
 }
 
+// A value with few digits, such as an index or a step size, is taken to be exact.
+Tensor Unrounded(const Tensor& tensor) {
+  if (tensor.type().dtype != DType::kFloat32) return tensor;
+  Floats values = ToDoubles(tensor);
+  for (double& value : values) {
+    const auto bits = std::bit_cast<uint32_t>(static_cast<float>(std::abs(value)));
+    const auto turn = static_cast<double>(Mix(0, bits) % 64) - 31.5;
+    if (bits % 256 != 0) value *= 1 + (turn + std::copysign(32, turn)) * 0x1p-31;
+  }
+  return FromDoubles({DType::kFloat64, tensor.type().shape}, values);
+}
+
+Call InFloat64(Call call) {
+  for (std::vector<Type>* types : {&call.operands, &call.results}) {
+    for (Type& type : *types) {
+      if (type.dtype == DType::kFloat32) type.dtype = DType::kFloat64;
+    }
+  }
+  return call;
+}
+
 class Executor {
  public:
   Executor(const Graph& graph, const ExecuteOptions& options)
@@ -81,7 +103,7 @@ class Executor {
         return Invalid("the input `", graph_.value(id).name, "` must be of type ",
                        ToString(type.dtype), Describe(type.shape));
       }
-      tensors_[Index(id)] = inputs[i];
+      tensors_[Index(id)] = options_.in_float64 ? Unrounded(inputs[i]) : inputs[i];
     }
     return absl::OkStatus();
   }
@@ -93,7 +115,7 @@ class Executor {
       RETURN_IF_ERROR(SizedType(graph_.type(id), symbols_).status());
       absl::StatusOr<Tensor> loaded = (*graph_.value(id).data)();
       if (!loaded.ok()) return absl::DataLossError(loaded.status().message());
-      tensor = *std::move(loaded);
+      tensor = options_.in_float64 ? Unrounded(*loaded) : *std::move(loaded);
     }
     return --reads_left_[Index(id)] == 0 ? *std::exchange(tensor, std::nullopt) : *tensor;
   }
@@ -117,8 +139,14 @@ class Executor {
       const Dim extent = call.operands[0].shape[node.attributes.GetInt("axis")];
       operands[1] = WrapIndices(operands[1], extent.factor());
     }
-    absl::StatusOr<std::vector<Tensor>> results = Evaluate(call, operands);
-    if (absl::IsUnimplemented(results.status())) results = RunStandIn(call, operands, node.effect);
+    const Call wide = options_.in_float64 ? InFloat64(call) : call;
+    absl::StatusOr<std::vector<Tensor>> results = Evaluate(wide, operands);
+    if (absl::IsUnimplemented(results.status())) {
+      results = RunStandIn(call, operands, node.effect);
+      for (size_t i = 0; options_.in_float64 && i < results->size(); ++i) {
+        (*results)[i] = Unrounded((*results)[i]);
+      }
+    }
     RETURN_IF_ERROR(results.status());
     for (size_t i = 0; i < node.results.size(); ++i) {
       const uint32_t index = Index(node.results[i]);
@@ -135,7 +163,8 @@ class Executor {
     const bool declared = found != options_.axis_signatures.end();
     // Two effects, such as two draws of random numbers, give different results from equal operands.
     const uint64_t serial = effect ? execution_.effects.size() : 0;
-    return StandIn(call, operands, declared ? found->second : "", options_.seed + 2 * serial);
+    return StandIn(call, operands, declared ? found->second : "", options_.seed + 2 * serial,
+                   options_.smooth_stand_ins);
   }
 
   const Graph& graph_;

@@ -26,6 +26,11 @@ struct ExecuteOptions {
   std::map<std::string, std::string> axis_signatures;
   uint64_t seed = 0;
   absl::Time deadline = absl::InfiniteFuture();
+  // A small change in an operand of a stand-in changes its results only a little.
+  bool smooth_stand_ins = false;
+  // Computes in f64 what the graph computes in f32, from inputs and constants that round to the
+  // given ones. So the distance from this result shows how well the graph is conditioned, too.
+  bool in_float64 = false;
 };
 
 struct ExecutedEffect {

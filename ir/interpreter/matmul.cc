@@ -52,7 +52,13 @@ Tensor MultiplyMatrices(const Call& call, Tensors operands) {
   for (size_t item = 0; item < a.matrix_of.size(); ++item) {
     for (int64_t i = 0; i < a.rows; ++i) {
       for (int64_t j = 0; j < b.rows; ++j, ++value) {
-        *value = DotProduct(a.Row(item, i), b.Row(item, j), a.columns, *value, result.dtype);
+        // A kernel adds the bias to the rounded product, so a huge one cannot cancel that exactly.
+        const bool last = IsFloat(result.dtype) && std::abs(static_cast<double>(*value)) > 0x1p64;
+        const Number sum =
+            DotProduct(a.Row(item, i), b.Row(item, j), a.columns, last ? 0 : *value, result.dtype);
+        *value = last
+                     ? *value + static_cast<Number>(RoundTo(result.dtype, static_cast<double>(sum)))
+                     : sum;
       }
     }
   }

@@ -122,7 +122,7 @@ Tensor NormalizeLastAxes(const Call& call, Tensors operands) {
   const int64_t length = Product(shape.last(call.attributes.GetInt("rank", 1))).factor();
   Floats values = ToDoubles(operands[0]);
   NormalizeRows(values, length, call.op == "layer_norm",
-                call.attributes.GetFloat("eps", kDefaultEpsilon));
+                call.attributes.GetFloat("eps", kDefaultEpsilon), call.result().dtype);
   const Floats weight = operands.size() > 1 ? ToDoubles(operands[1]) : Floats(length, 1);
   const Floats bias = operands.size() > 2 ? ToDoubles(operands[2]) : Floats(length, 0);
   for (size_t i = 0; i < values.size(); ++i) {

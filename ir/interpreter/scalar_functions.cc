@@ -35,7 +35,6 @@ constexpr NamedFunction<N> kAnyNumberFunctions[] = {
 
 constexpr NamedFunction<double> kFloatFunctions[] = {
     {"mul",        [](double x, double y) { return x * y; }},
-    {"pow",        [](double x, double y) { return std::pow(x, y); }},
     {"fmod",       [](double x, double y) { return std::fmod(x, y); }},
     {"prelu",      [](double x, double y) { return x > 0 ? x : x * y; }},
     {"abs",        [](double x, double) { return std::abs(x); }},
@@ -155,6 +154,12 @@ ScalarFunction<double> FloatFunction(const Call& call, DType dtype) {
   if (call.op == "sub") return [=](double x, double y) { return x - alpha * y; };
   if (call.op == "rsub") return [=](double x, double y) { return y - alpha * x; };
   if (call.op == "div") return FloatDivision(call.attributes.GetString("rounding_mode"), dtype);
+  if (call.op == "pow") {
+    // PyTorch multiplies, and so rounds twice.
+    return [=](double x, double y) {
+      return y == 3 ? RoundTo(ComputeType(dtype), x * x) * x : std::pow(x, y);
+    };
+  }
   if (call.op == "remainder") {
     return [](double x, double y) { return FlooredRemainder(std::fmod(x, y), y); };
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_split.h"
 #include "ir/axes/notation.h"
@@ -74,6 +75,34 @@ Tensor HashBlocks(const Tensor& tensor, int block_rank) {
   return FromInts({DType::kInt64, blocks.batch}, hashes);
 }
 
+// Takes the finite floats out of `operand`, and returns a weighted sum of those of each block.
+Tensor TakeSums(Tensor& operand, const Type& type, int block_rank) {
+  const Blocks blocks(type, block_rank);
+  const int64_t length = Count(blocks.block).factor();
+  Floats values = ToDoubles(operand);
+  Floats sums(Product(blocks.batch).factor());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!std::isfinite(values[i])) continue;
+    const double weight = (static_cast<double>(Mix(1, i % length) % 16) - 7.5) / 8;
+    sums[i / length] += std::exchange(values[i], 0) * weight / std::sqrt(length);
+  }
+  operand = FromDoubles(type, values);
+  return FromDoubles({DType::kFloat64, blocks.batch}, sums);
+}
+
+Tensor Shifted(const Tensor& result, int block_rank, const Tensor& sums) {
+  if (!IsFloat(result.type().dtype) || sums.size() == 0) return result;
+  const Blocks blocks(result.type(), block_rank);
+  const absl::StatusOr<Shape> joint = Broadcast({sums.type().shape, blocks.batch});
+  const bool fits = joint.ok() && *joint == blocks.batch;
+  const Floats shifts = ToDoubles(fits ? BroadcastTo(sums, blocks.batch) : sums);
+  Floats values = ToDoubles(result);
+  for (size_t i = 0, length = Count(blocks.block).factor(); i < values.size(); ++i) {
+    values[i] += (2 + std::atan(shifts[i / length % shifts.size()])) / 8;
+  }
+  return FromDoubles(result.type(), values);
+}
+
 Tensor StandInResult(const Type& type, int block_rank, absl::Span<const Tensor> operand_hashes,
                      uint64_t hash, bool positive) {
   const Blocks blocks(RunTimeType(type), block_rank);
@@ -103,7 +132,7 @@ Type RunTimeType(const Type& type) {
 }
 
 std::vector<Tensor> StandIn(const Call& call, absl::Span<const Tensor> operands,
-                            absl::string_view axis_signature, uint64_t seed) {
+                            absl::string_view axis_signature, uint64_t seed, bool smooth) {
   const std::pair<absl::string_view, absl::string_view> sides =
       absl::StrSplit(call.attributes.GetString(kAxisSignature, axis_signature), "->");
   const std::vector<int> operand_ranks = BlockRanks(sides.first, operands.size());
@@ -113,13 +142,19 @@ std::vector<Tensor> StandIn(const Call& call, absl::Span<const Tensor> operands,
     hash = MixText(MixText(hash, name), PrintAttribute(value));
   }
   std::vector<Tensor> operand_hashes(operands.size());
+  std::vector<Tensor> sums;
   for (size_t i = 0; i < operands.size(); ++i) {
-    operand_hashes[i] = HashBlocks(operands[i], operand_ranks[i]);
+    Tensor operand = operands[i];
+    if (smooth && IsFloat(operand.type().dtype)) {
+      sums.push_back(TakeSums(operand, call.operands[i], operand_ranks[i]));
+    }
+    operand_hashes[i] = HashBlocks(operand, operand_ranks[i]);
   }
   std::vector<Tensor> results(call.results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     results[i] = StandInResult(call.results[i], result_ranks[i], operand_hashes, Mix(hash, i),
                                seed % 2 != 0);
+    for (const Tensor& sum : sums) results[i] = Shifted(results[i], result_ranks[i], sum);
   }
   return results;
 }

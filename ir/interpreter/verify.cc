@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "ir/elements.h"
+#include "ir/interpreter/accuracy.h"
 #include "ir/interpreter/execute.h"
 #include "ir/interpreter/stand_in.h"
 #include "ir/shape.h"
@@ -53,17 +54,11 @@ std::vector<Symbol> TrialSizes(absl::Span<const Symbol> symbols, int trial) {
   return sized;
 }
 
-// The error between two elements, or nothing if they are the same.
-std::optional<double> ElementError(const Tensor& a, const Tensor& b, int64_t index) {
-  const double x = DoubleAt(a, index);
-  const double y = DoubleAt(b, index);
-  if (!IsFloat(a.type().dtype)) {
-    if (IntAt(a, index) == IntAt(b, index)) return std::nullopt;
-    return std::max(std::abs(x - y), 1.0);
-  }
-  if (std::isnan(x) != std::isnan(y)) return kUnboundedError;
-  if (std::isnan(x) || (x == y && std::signbit(x) == std::signbit(y))) return std::nullopt;
-  return std::abs(x - y);
+// Of two elements that are not the same.
+double ElementError(const Tensor& a, const Tensor& b, int64_t index) {
+  const double error = std::abs(DoubleAt(a, index) - DoubleAt(b, index));
+  if (!IsFloat(a.type().dtype)) return std::max(error, 1.0);
+  return std::isnan(error) ? kUnboundedError : error;
 }
 
 class Verifier {
@@ -132,12 +127,21 @@ class Verifier {
       inputs.push_back(TrialInput(type, trial, Mix(seed, inputs.size())));
     }
     // Stand-ins change only between signed and unsigned data, or every output would seem to vary.
-    const ExecuteOptions options{std::move(sizes), true, options_.axis_signatures,
-                                 2 * options_.seed + (trial % 4 == 1 ? 1 : 0), deadline_};
+    ExecuteOptions options{std::move(sizes),
+                           true,
+                           options_.axis_signatures,
+                           2 * options_.seed + (trial % 4 == 1 ? 1 : 0),
+                           deadline_,
+                           options_.rounded};
     ASSIGN_OR_RETURN(const Execution expected, Execute(original_, inputs, options));
     if (expected.quantized_nan) return absl::FailedPreconditionError("a NaN reaches a quantize");
     const absl::StatusOr<Execution> actual = Execute(changed_, inputs, options);
     if (!actual.ok() && !absl::IsInvalidArgument(actual.status())) return actual.status();
+    Execution wide;
+    if (options_.rounded && actual.ok() && !SameBits(expected, *actual)) {
+      options.in_float64 = true;
+      ASSIGN_OR_RETURN(wide, Execute(original_, inputs, options));
+    }
     ++result_.trials;
     stand_ins_.insert(expected.stand_ins.begin(), expected.stand_ins.end());
     if (!actual.ok()) {
@@ -146,28 +150,48 @@ class Verifier {
     }
     for (size_t i = 0; i < outputs_.size(); ++i) {
       CompareTensors(absl::StrCat("the output ", OutputName(i)), expected.outputs[i],
-                     actual->outputs[i]);
+                     actual->outputs[i], wide.outputs.empty() ? nullptr : &wide.outputs[i]);
       Remember(outputs_[i], expected.outputs[i], trial % 4 != 1 || stand_ins_.empty());
     }
-    CompareEffects(expected.effects, actual->effects);
+    CompareEffects(expected.effects, actual->effects, wide.effects);
     return absl::OkStatus();
   }
 
-  void CompareTensors(const std::string& what, const Tensor& a, const Tensor& b) {
-    if (a.type() != b.type()) return Differ(absl::StrCat(what, " changes its type"));
-    if (a.bytes() == b.bytes()) return;
-    for (int64_t i = 0, size = a.size(); i < size; ++i) {
-      const std::optional<double> error = ElementError(a, b, i);
-      if (!error) continue;
-      Differ(result_.difference.empty()
-                 ? absl::StrFormat("%s has %.17g instead of %.17g at element %d", what,
-                                   DoubleAt(b, i), DoubleAt(a, i), i)
-                 : "",
-             *error);
-    }
+  static bool SameBits(const Execution& a, const Execution& b) {
+    return a.effects.empty() &&
+           std::ranges::equal(a.outputs, b.outputs, {}, &Tensor::bytes, &Tensor::bytes);
   }
 
-  void CompareEffects(absl::Span<const ExecutedEffect> a, absl::Span<const ExecutedEffect> b) {
+  // `wide` is `a` in float64, if rounding may differ.
+  void CompareTensors(const std::string& what, const Tensor& a, const Tensor& b,
+                      const Tensor* wide) {
+    if (a.type() != b.type()) return Differ(absl::StrCat(what, " changes its type"));
+    std::optional<int64_t> at = FirstDifference(a, b);
+    if (!at) return;
+    for (int64_t i = *at, size = a.size(); i < size; ++i) {
+      if (!SameElement(a, b, i))
+        result_.max_error = std::max(result_.max_error, ElementError(a, b, i));
+    }
+    std::string distance;
+    if (wide != nullptr && IsFloat(a.type().dtype)) {
+      Accuracy accuracy;
+      accuracy.Add(*wide, a, b);
+      result_.held_to_float64 = true;
+      result_.original_float64_error =
+          std::max(result_.original_float64_error, accuracy.original_error);
+      result_.changed_float64_error =
+          std::max(result_.changed_float64_error, accuracy.changed_error);
+      if (accuracy.Holds()) return;
+      at = accuracy.worst;
+      distance = absl::StrFormat(", where float64 gives %.17g", DoubleAt(*wide, *at));
+    }
+    Differ(absl::StrFormat("%s has %.17g instead of %.17g at element %d%s", what, DoubleAt(b, *at),
+                           DoubleAt(a, *at), *at, distance),
+           0);
+  }
+
+  void CompareEffects(absl::Span<const ExecutedEffect> a, absl::Span<const ExecutedEffect> b,
+                      absl::Span<const ExecutedEffect> wide) {
     if (a.size() != b.size()) {
       return Differ(absl::StrCat("there are ", b.size(), " effects instead of ", a.size()));
     }
@@ -179,7 +203,7 @@ class Verifier {
       }
       for (size_t k = 0; k < a[i].operands.size(); ++k) {
         CompareTensors(absl::StrCat("operand ", k + 1, " of ", what), a[i].operands[k],
-                       b[i].operands[k]);
+                       b[i].operands[k], wide.empty() ? nullptr : &wide[i].operands[k]);
       }
     }
   }

@@ -157,7 +157,7 @@ Tensor NormalizeGroups(const Call& call, Tensors operands) {
   const int64_t groups = call.op == "group_norm" ? call.attributes.GetInt("groups", 1) : channels;
   Floats values = ToDoubles(data);
   NormalizeRows(values, layout.strides[0] / std::abs(groups), true,
-                call.attributes.GetFloat("eps", kDefaultEpsilon));
+                call.attributes.GetFloat("eps", kDefaultEpsilon), call.result().dtype);
   const Floats weight = operands.size() > 1 ? ToDoubles(operands[1]) : Floats(channels, 1);
   const Floats bias = operands.size() > 2 ? ToDoubles(operands[2]) : Floats(channels, 0);
   for (size_t i = 0; i < values.size(); ++i) {

@@ -81,6 +81,11 @@ Token::Kind Scanner::Scan() {
     offset_ = start + 1;
     return Token::Kind::kPunctuation;
   }
+  for (absl::string_view sign : {"<=>", "=>", "==", "!=", "<=", ">="}) {
+    if (!absl::StartsWith(text_.substr(start), sign)) continue;
+    offset_ = start + sign.size();
+    return Token::Kind::kPunctuation;
+  }
   if (first == '(' || first == '[') ++open_brackets_;
   if (first == ')' || first == ']') --open_brackets_;
   const bool word = StartsWord(first) || !absl::ascii_isascii(first);

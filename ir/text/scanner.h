@@ -1,4 +1,4 @@
-// The tokens of a .tg file.
+// The tokens of a .tg file or a rule file.
 #pragma once
 
 #include <cstddef>

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "binding.h"
@@ -19,8 +20,11 @@ namespace tautomer::python {
 namespace {
 
 Options MakeOptions(const std::string& backend, std::optional<double> time_limit,
-                    std::optional<int> max_layouts, bool allow_lossy) {
-  Options options{.profile = Unwrap(Profile::Load(backend)), .allow_lossy = allow_lossy};
+                    std::optional<int> max_layouts, bool allow_lossy, bool exact,
+                    const std::vector<std::string>& rules) {
+  Options options{
+      .profile = Unwrap(Profile::Load(backend)), .allow_lossy = allow_lossy, .exact = exact};
+  for (const std::string& path : rules) options.rule_files.push_back(Unwrap(RuleFile::Load(path)));
   if (time_limit) options.time_limit = absl::Seconds(*time_limit);
   if (max_layouts) options.max_layouts = *max_layouts;
   return options;
@@ -33,7 +37,7 @@ void BindOptimize(nb::module_& module) {
   module.def("backends", &Profile::BuiltInNames);
   nb::class_<Options>(module, "Options")
       .def(nb::new_(&MakeOptions), "backend"_a, "time_limit"_a.none(), "max_layouts"_a.none(),
-           "allow_lossy"_a)
+           "allow_lossy"_a, "exact"_a, "rules"_a)
       .def_prop_ro("backend", [](const Options& options) { return options.profile.name(); });
   module.def(
       "optimize",

@@ -86,7 +86,13 @@ def write_onnx(graph: Graph, path: str) -> None: ...
 
 class Options:
     def __init__(
-        self, backend: str, time_limit: float | None, max_layouts: int | None, allow_lossy: bool
+        self,
+        backend: str,
+        time_limit: float | None,
+        max_layouts: int | None,
+        allow_lossy: bool,
+        exact: bool,
+        rules: list[str],
     ) -> None: ...
     @property
     def backend(self) -> str: ...

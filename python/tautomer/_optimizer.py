@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import TypedDict
 
 from tautomer import _core, _report
@@ -20,6 +21,10 @@ class Options(TypedDict, total=False):
     """How many layouts of one value are explored in one round."""
     allow_lossy: bool
     """Also apply rewrites that change results. The report lists them."""
+    exact: bool
+    """Apply no rule that rounds floats in another way."""
+    rules: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
+    """The path of a rule file, or several. Each rule is checked first."""
 
 
 class Optimizer:
@@ -34,9 +39,16 @@ class Optimizer:
             raise ValueError(f"time_limit must be a number of seconds, not {time_limit}")
         if max_layouts is not None and max_layouts < 1:
             raise ValueError(f"max_layouts must be at least 1, not {max_layouts}")
+        rules = options.get("rules") or ()
+        paths = [rules] if isinstance(rules, (str, os.PathLike)) else rules
         self._arguments = (backend, options)
         self.options = _core.Options(
-            os.fspath(backend), time_limit, max_layouts, options.get("allow_lossy", False)
+            os.fspath(backend),
+            time_limit,
+            max_layouts,
+            options.get("allow_lossy", False),
+            options.get("exact", False),
+            [os.fspath(path) for path in paths],
         )
         self.backend = self.options.backend
         """The profile's name, which a copy of a built-in one shares with it."""

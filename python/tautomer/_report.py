@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -86,6 +87,10 @@ class Report:
     after: Mapping[str, OperatorTotals]
     rules: Mapping[str, int]
     """How many equalities each rule added."""
+    applied: Mapping[str, int]
+    """How many nodes each rule replaced or made unnecessary."""
+    rounded: bool
+    """The result may rest on a rule of the grade `rounding`."""
     unsupported: Sequence[UnsupportedNode]
     lossy: Sequence[LossyRewrite]
     removed: Sequence[RemovedNode]
@@ -95,7 +100,7 @@ class Report:
     sources: Mapping[str, str]
     """For each rewritten node with another name: the node of the input that it descends from."""
     explanation: str = dataclasses.field(repr=False)
-    """`removed` and `remaining` for people to read, as `optimize-egraph --explain` prints them."""
+    """`removed`, `remaining` and `applied` as `optimize-egraph --explain` prints them."""
 
     def __str__(self) -> str:
         before, after = (
@@ -145,7 +150,6 @@ def _largest_first(*nodes: _Sized) -> tuple[_Sized, ...]:
 
 def combine(first: Report, second: Report) -> Report:
     """Returns the report on two graphs together."""
-    rules = {**first.rules, **second.rules}
     return dataclasses.replace(
         first,
         cost_before=first.cost_before + second.cost_before,
@@ -159,7 +163,9 @@ def combine(first: Report, second: Report) -> Report:
         eclasses=max(first.eclasses, second.eclasses),
         before=_add_totals(first.before, second.before),
         after=_add_totals(first.after, second.after),
-        rules={rule: first.rules.get(rule, 0) + second.rules.get(rule, 0) for rule in rules},
+        rules=dict(Counter(first.rules) + Counter(second.rules)),
+        applied=dict(Counter(first.applied) + Counter(second.applied)),
+        rounded=first.rounded or second.rounded,
         unsupported=(*first.unsupported, *second.unsupported),
         lossy=(*first.lossy, *second.lossy),
         removed=_largest_first(*first.removed, *second.removed),

@@ -63,7 +63,7 @@ ClassId CodeTables::ConstantOf(const Term& like, const std::vector<OpId>& chain)
   if (fresh) {
     const Tensor& table = Of(chain)->tensor;
     entry->second = rewriter_.AddConstant(
-        like, table.type(), std::make_shared<TensorLoader>([table] { return table; }));
+        {like.from.node}, table.type(), std::make_shared<TensorLoader>([table] { return table; }));
   }
   return entry->second;
 }

@@ -60,11 +60,10 @@ void Apply(Rewriter& rewriter, const Term& term, const Relayout& relayout, const
   for (ClassId operand : term.operands) {
     operands.push_back(rewriter.Moved(cause, operand, relayout.moves[operands.size()]));
   }
-  const ClassId moved = rewriter.AddNode(relayout.op, operands,
-                                         {.node = term.from.node,
-                                          .exemplar = term.from.exemplar,
-                                          .relaid = relaid,
-                                          .crossings = term.from.crossings});
+  Provenance from = term.from;
+  from.lifted = false;
+  from.relaid = relaid;
+  const ClassId moved = rewriter.AddNode(relayout.op, operands, from);
   rewriter.EquateMoved(cause, term.result, relayout.moves.back(), moved);
 }
 

@@ -1,4 +1,4 @@
-// The exact rules, by file. docs/rewrites.md gives their equations and conditions.
+// The rules that are algorithms, by file. docs/rewrites.md gives their equations and conditions.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
+#include "rewrites/equations/guard.h"
 #include "rewrites/rewriter.h"
 #include "rewrites/rules/code_tables.h"
 
@@ -27,12 +28,23 @@ struct Relayout {
   bool moves_weights = false;
 };
 
-// The e-graph, and what rules remember between matches.
+// What equations need to know of a constant. One that is too large to read keeps these defaults.
+struct ConstantSummary {
+  // The value of all its elements.
+  std::optional<double> uniform;
+  bool moderate = true;
+};
+
+// The e-graph, which has just been lifted, and what rules remember between matches.
 struct RuleContext {
-  explicit RuleContext(Rewriter& egraph) : rewriter(egraph), tables(egraph) {}
+  explicit RuleContext(Rewriter& egraph) : rewriter(egraph), tables(egraph), guard(egraph) {}
 
   Rewriter& rewriter;
   CodeTables tables;
+  StepGuard guard;
+  absl::node_hash_map<RecipeId, ConstantSummary> summaries;
+  // The constants of one element, which rules add only once.
+  absl::flat_hash_map<std::pair<Type, std::vector<std::byte>>, ClassId> scalars;
   // By operator, tensor and the move of that tensor.
   absl::node_hash_map<std::tuple<OpId, size_t, OpId>, std::optional<Relayout>> relayouts;
 };
@@ -88,9 +100,5 @@ void AbsOfDequantize(RuleContext& context, const Match& match);
 void RankOfDequantize(RuleContext& context, const Match& match);
 // clamp(codes, limits), or `codes` if they lie within the limits.
 ClassId Clamped(Rewriter& rewriter, const Term& like, ClassId codes, Range limits);
-
-// scales.cc
-void ScaleIntoDequantize(RuleContext& context, const Match& match);
-void ScaleIntoQuantize(RuleContext& context, const Match& match);
 
 }  // namespace tautomer::internal

@@ -36,6 +36,18 @@ TEST(EGraphTest, RebuildRestoresCongruence) {
   EXPECT_EQ(p.egraph.parents(p.Add("y")).size(), 2);
 }
 
+TEST(RunTest, ASymbolMayNameAKindOfOperator) {
+  Playground p;
+  p.Add("(pair (neg8 (neg16 x)) (neg8 (abs8 x)))");
+  p.AddRule("twice", "(neg (neg ?a))", "?a");
+  const OpId neg = p.symbols.Intern("neg");
+  p.Run({}, {.kinds = [&](OpId op) {
+          return absl::MakeConstSpan(&neg, p.symbols.name(op).starts_with("neg") ? 1 : 0);
+        }});
+  EXPECT_TRUE(p.Equal("(neg8 (neg16 x))", "x"));
+  EXPECT_FALSE(p.Equal("(neg8 (abs8 x))", "x"));
+}
+
 // The figures are those of egg and egglog.
 TEST(RunTest, GrowsLikeEggOnMath) {
   bench::Workload math;

@@ -24,6 +24,20 @@ Verification Compare(absl::string_view a, absl::string_view b, const VerifyOptio
   return Must(Verify(graph(a), graph(b), options));
 }
 
+TEST(Verify, HoldsARoundedResultToFloat64) {
+  const auto compare = [](const char* factor, const char* after) {
+    return Compare(absl::StrCat("a = mul(x, other=0.3); b = mul(a, other=0.7); ", after),
+                   absl::StrCat("b = mul(x, other=", factor, "); ", after), {.rounded = true});
+  };
+  for (const char* after : {"y = tanh(b)", "y: f32[5] = my.op(b)"}) {
+    const Verification close = compare("0.21", after);
+    EXPECT_EQ(close.difference, "");
+    EXPECT_TRUE(close.held_to_float64 && !close.identical());
+    EXPECT_THAT(compare("0.2101", after).difference, HasSubstr("where float64 gives"));
+  }
+  EXPECT_NE(Compare("y = log(x)", "a = abs(x); y = log(a)", {.rounded = true}).difference, "");
+}
+
 TEST(Verify, AcceptsEqualGraphs) {
   const Verification result =
       Compare("p = permute(x, dims=[1, 0]); y = sum(p, axes=[0])", "y = sum(x, axes=[1])");

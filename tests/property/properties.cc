@@ -39,8 +39,8 @@ bool SameNames(const Graph& a, absl::Span<const ValueId> in_a, const Graph& b,
   });
 }
 
-// By the text of an optimized graph. Profiles often agree on it.
-using Verifications = std::map<std::string, Verification>;
+// By the text of an optimized graph, and whether it may round. Profiles often agree on it.
+using Verifications = std::map<std::pair<std::string, bool>, Verification>;
 
 Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat,
                        Verifications& known) {
@@ -53,8 +53,9 @@ Verdict CheckInProcess(const Graph& graph, const Profile& profile, bool repeat,
     return Verdict{property, absl::StrCat(details..., "\nOptimized:\n", text)};
   };
 
-  if (!known.contains(text)) known[text] = Must(Verify(graph, first->graph));
-  const Verification& verification = known[text];
+  const auto [entry, fresh] = known.try_emplace({text, report.rounded});
+  if (fresh) entry->second = Must(Verify(graph, first->graph, {.rounded = report.rounded}));
+  const Verification& verification = entry->second;
   if (!verification.difference.empty())
     return broken("results are the same", verification.difference);
   if (!SameNames(graph, graph.inputs(), first->graph, first->graph.inputs()) ||

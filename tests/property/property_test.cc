@@ -27,6 +27,7 @@ constexpr int64_t kBatch = 20;
 constexpr char kPermissiveProfile[] = R"(
 version = 1
 name = "permissive"
+rules = ["clamps", "neutral", "scales", "scalar_attributes", "powers", "silu", "gelu", "weights"]
 
 [cost]
 launch = 10

@@ -6,11 +6,14 @@
 //   # prints: text    The result contains this text. `lacks` is the opposite.
 //   # fires: rules    These add an equality.
 //   # never: rules    These add none.
-//   # refuses: rules  The result is the input, which these rules might have changed.
+//   # refuses: rules  These are tried and add none, and the result is the input.
+//   # spurns: rules   These add an equality, and the result is the input all the same.
+//   # unchanged:      The result is the input.
 //   # lossy: rules    With lossy rules allowed, exactly these are applied.
 //   # unsupported: text   The report gives this reason.
 //
-// Unless a lossy rule was applied, the result must also give the input's bits.
+// Unless a lossy rule was applied, the result must also give the input's bits, or after a rounding
+// rule be as close to the float64 result.
 #include <filesystem>
 #include <map>
 #include <set>
@@ -24,7 +27,8 @@
 #include "absl/strings/strip.h"
 #include "gmock/gmock.h"
 #include "ir/text_file.h"
-#include "rewrites/saturate.h"
+#include "rewrites/equations/rule_file.h"
+#include "rewrites/round.h"
 #include "support/graphs.h"
 #include "tautomer/optimize.h"
 #include "tautomer/verify.h"
@@ -85,8 +89,20 @@ bool Matches(const Graph& graph, const Node& node, const std::string& word) {
           word == absl::StrCat(node.op, ":", ToString(graph.type(node.results[0]).dtype)));
 }
 
+// How many equalities each rule that is tried adds in the first round.
+std::map<std::string, int64_t> Tried(const Graph& input, const Options& options) {
+  const internal::RuleBook rules = Must(internal::RuleBook::For(options));
+  return Must(internal::RunRound(input, {.backend = options.profile.backend(),
+                                         .ancestor = input,
+                                         .deadline = absl::InfiniteFuture(),
+                                         .max_enodes = options.max_enodes,
+                                         .max_layouts = options.max_layouts,
+                                         .rules = rules}))
+      .equalities;
+}
+
 void CheckClaim(const std::string& key, const std::string& claim, const Graph& input,
-                const Optimized& result) {
+                const Options& options, const Optimized& result) {
   const std::vector<std::string> words = absl::StrSplit(claim, ' ', absl::SkipEmpty());
   const Graph& graph = result.graph;
   std::vector<std::string> found;
@@ -108,7 +124,12 @@ void CheckClaim(const std::string& key, const std::string& claim, const Graph& i
   } else if (key == "fires" || key == "never") {
     for (const std::string& rule : words)
       EXPECT_EQ(result.report.rules.contains(rule), key == "fires") << rule;
-  } else if (key == "refuses") {
+  } else if (key == "refuses" || key == "spurns" || key == "unchanged") {
+    const std::map<std::string, int64_t> tried = Tried(input, options);
+    for (const std::string& rule : words) {
+      ASSERT_TRUE(tried.contains(rule)) << rule << " was not tried";
+      EXPECT_EQ(tried.at(rule) > 0, key == "spurns") << rule;
+    }
     EXPECT_TRUE(Print(graph) == Print(input)) << "it changed";
   } else if (key == "lossy") {
     for (const LossyRewrite& rewrite : result.report.lossy) found.push_back(rewrite.rule);
@@ -131,15 +152,16 @@ TEST_P(CaseTest, Holds) {
   for (const std::string& backend : backends) {
     const Profile profile =
         Must(Profile::Load(absl::EndsWith(backend, ".toml") ? kFolder + backend : backend));
-    const Optimized result = Must(Optimize(
-        input,
-        {.profile = profile, .allow_lossy = one.claims.contains("lossy"), .check_unions = true}));
+    const Options options = {
+        .profile = profile, .allow_lossy = one.claims.contains("lossy"), .check_unions = true};
+    const Optimized result = Must(Optimize(input, options));
     SCOPED_TRACE(absl::StrCat(backend, " gave\n", Print(result.graph)));
-    for (const auto& [key, claim] : one.claims) CheckClaim(key, claim, input, result);
+    for (const auto& [key, claim] : one.claims) CheckClaim(key, claim, input, options, result);
     EXPECT_LT(result.report.enodes, kMostNodes);
     EXPECT_LE(result.report.cost_after, result.report.cost_before);
-    const Verification verification =
-        Must(Verify(input, result.graph, {.axis_signatures = profile.axis_signatures()}));
+    const Verification verification = Must(
+        Verify(input, result.graph,
+               {.axis_signatures = profile.axis_signatures(), .rounded = result.report.rounded}));
     EXPECT_GT(verification.trials, 0);
     if (result.report.lossy.empty()) {
       EXPECT_EQ(verification.difference, "");
@@ -157,12 +179,20 @@ TEST(RulesTest, EachIsDocumentedFiresAndHasATwin) {
   std::set<std::string> held_back;
   for (const Case& one : ReadCases()) {
     for (const std::string& rule : one.Words("fires")) fired.insert(rule);
-    for (const char* key : {"never", "refuses"}) {
+    for (const char* key : {"never", "refuses", "spurns"}) {
       for (const std::string& rule : one.Words(key)) held_back.insert(rule);
     }
   }
   const std::string manual = Must(internal::ReadTextFile(TAUTOMER_SOURCE "/docs/rewrites.md"));
-  const std::vector<std::string> rules = internal::RuleNames();
+  std::set<std::string> rules = {std::string(internal::kComposeRule),
+                                 std::string(internal::kLayoutRule)};
+  const Options options;
+  const internal::RuleBook book = Must(internal::RuleBook::For(options));
+  for (const internal::Rule& rule : book.rules()) rules.insert(rule.name);
+  for (const auto& [set, equations] : internal::BuiltInRuleSets()) {
+    EXPECT_TRUE(absl::StrContains(manual, "`" + set + "`")) << set;
+    for (const internal::Equation& equation : equations) rules.insert(equation.name);
+  }
   for (const std::string& rule : rules)
     EXPECT_TRUE(absl::StrContains(manual, "`" + rule + "`")) << rule;
   EXPECT_THAT(fired, ::testing::UnorderedElementsAreArray(rules));

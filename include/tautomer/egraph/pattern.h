@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "absl/functional/function_ref.h"
@@ -37,6 +38,11 @@ class Pattern {
 
   std::shared_ptr<const internal::PatternBody> body_;
 };
+
+// For a language whose operators carry parameters, such as a shape: the kinds that an operator is
+// of. A symbol in a pattern then names a kind, and matches every operator of it. The answer for an
+// operator must not change, and must stay valid until the next call.
+using Kinds = std::function<absl::Span<const OpId>(OpId op)>;
 
 // One way in which a pattern matches. Valid during the call that receives it.
 //

@@ -37,6 +37,8 @@ struct RunOptions {
   std::optional<Backoff> backoff;
   // Asked before each iteration, with the e-graph rebuilt. True ends the run.
   std::function<bool(const EGraph&)> goal;
+  // Without it a symbol on a left side is one operator. On a right side it always is.
+  Kinds kinds;
 };
 
 enum class StopReason {

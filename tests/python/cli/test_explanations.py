@@ -69,7 +69,8 @@ def drawn_texts(dot):
 
 def test_explain_prints_what_the_report_has():
     facts = report(SWIN)
-    removed, left = run(SWIN, "--explain", "--quiet").stdout.split("\n\n")
+    removed, left, rules = run(SWIN, "--explain", "--quiet").stdout.split("\n\n")
+    assert {line.split()[1] for line in rules.splitlines()[1:]} == facts["applied"].keys()
     for printed, key, why in [(removed, "removed", "rules"), (left, "remaining", "reason")]:
         nodes = facts[key]
         assert nodes

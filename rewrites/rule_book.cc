@@ -1,0 +1,174 @@
+#include "rewrites/rule_book.h"
+
+#include "cost/nearest.h"
+#include "egraph/syntax.h"
+#include "ir/status.h"
+#include "rewrites/equations/apply.h"
+#include "rewrites/equations/rule_file.h"
+#include "rewrites/rules/match_graph.h"
+
+namespace tautomer::internal {
+namespace {
+
+enum class Scope : uint8_t {
+  // Every operand is tried, and no match that is made of relaid nodes alone.
+  kUsual,
+  // Relaid nodes too: the rule looks into the operands' classes, which differ between layouts.
+  kEveryLayout,
+  // The first operand speaks for all.
+  kFirstOperand,
+};
+
+// A rule in C++ for a node, or for a node and one in the class of one of its operands.
+struct Algorithm {
+  const char* name;
+  const char* outer;
+  const char* inner;
+  void (*apply)(RuleContext&, const Match&);
+  Scope scope = Scope::kUsual;
+};
+
+// clang-format off
+constexpr Algorithm kAlgorithms[] = {
+    {"slice_of_slice",      "slice",       "slice",      SliceOfSlice},
+    {"slice_of_cat",        "slice",       "cat",        SliceOfCat},
+    {"cat_of_cat",          "cat",         nullptr,      CatOfCat, Scope::kEveryLayout},
+    {"cat_of_slices",       "cat",         nullptr,      CatOfSlices, Scope::kEveryLayout},
+    {"absorb_expand",       "@broadcasts", "expand",     AbsorbExpand},
+    {"transposed_operand",  "matmul",      nullptr,      TransposeOperands},
+    {"channels_last",       "@window",     nullptr,      SwitchChannelsLast},
+    {"innermost_axis",      "@axes",       nullptr,      MakeAxisInnermost},
+    {"prelu_slope",         "prelu",       nullptr,      ExpandPreluSlope},
+    {"hoist_quantize",      "quantize",    "@carrier",   HoistConversion},
+    {"hoist_dequantize",    "dequantize",  "@carrier",   HoistConversion},
+    {"sink_quantize",       "@carrier",    "quantize",   SinkConversion, Scope::kFirstOperand},
+    {"sink_dequantize",     "@carrier",    "dequantize", SinkConversion, Scope::kFirstOperand},
+    {"round_trip",          "quantize",    "dequantize", CancelRoundTrip},
+    {"wrap_codes",          "dequantize",  nullptr,      AddRoundTrip},
+    {"join_requantize",     "quantize",    "dequantize", FormRequantize},
+    {"split_requantize",    "requantize",  nullptr,      OpenRequantize},
+    {"quantize_of_clamp",   "quantize",    "clamp",      QuantizeOfClamp},
+    {"clamp_of_dequantize", "clamp",       "dequantize", ClampOfDequantize},
+    {"idle_clamp",          "clamp",       nullptr,      DropIdleClamp},
+    {"abs_of_dequantize",   "abs",         "dequantize", AbsOfDequantize},
+    {"rank_of_dequantize",  "@ranks",      "dequantize", RankOfDequantize},
+    {"idle_function",       "quantize",    nullptr,      DropIdleFunction},
+    {"lookup_table",        "quantize",    nullptr,      FormLookupTable},
+};
+// clang-format on
+
+void ApplyAlgorithm(RuleContext& context, const Algorithm& rule, const egraph::Match& match) {
+  const Rewriter& rewriter = context.rewriter;
+  const Term outer = rewriter.term(match.node("?outer"));
+  const Term inner = rule.inner != nullptr ? rewriter.term(match.node("?inner")) : outer;
+  // The quantize of a constant is rewritten, or round trips of a constant would pile up without
+  // end.
+  if (rewriter.facts(outer.result).stored && !outer.op.Is("quantize")) return;
+  if (outer.from.relaid && inner.from.relaid && rule.scope != Scope::kEveryLayout) return;
+  const bool anywhere = rule.inner != nullptr && rule.scope != Scope::kFirstOperand;
+  rule.apply(context, {outer, inner, anywhere ? match.classes("?before").size() : 0});
+}
+
+// A custom rule names an operator as its e-node does, and also finds opaque ones.
+std::string CustomKind(absl::string_view op) { return absl::StrCat("=", op); }
+
+}  // namespace
+
+absl::StatusOr<RuleBook> RuleBook::For(const Options& options) {
+  // Of two rules that find one equality, the first gets the credit.
+  RuleBook book;
+  for (const RuleFile& file : options.rule_files) book.AddEquations(file.equations());
+  for (const CustomRule& rule : options.rules) {
+    if (rule.name.empty() || rule.ops.empty() || !rule.rewrite) {
+      return Invalid("the rule `", rule.name, "` needs a name, operators and a function");
+    }
+    book.AddCustomRule(rule);
+  }
+  book.AddAlgorithms();
+  std::vector<std::string> known;
+  for (const auto& [name, equations] : BuiltInRuleSets()) known.push_back(name);
+  const Backend& backend = options.profile.backend();
+  const std::vector<std::string> unstated = {"clamps", "neutral", "scales"};
+  for (const std::string& name : backend.rule_sets.value_or(unstated)) {
+    if (!BuiltInRuleSets().contains(name)) {
+      return Invalid("the profile `", backend.name, "` has the unknown rule set `", name,
+                     "` in `rules`; did you mean `", Nearest(name, known), "`?");
+    }
+    book.AddEquations(BuiltInRuleSets().at(name));
+  }
+  return book;
+}
+
+egraph::Pattern RuleBook::Compile(const std::string& text) {
+  return egraph::Pattern::Parse(text, kinds_).value();
+}
+
+void RuleBook::AddEquations(absl::Span<const Equation> equations) {
+  for (const Equation& equation : equations) {
+    std::vector<std::string> calls;
+    for (const std::string& pattern : PatternsOf(equation, calls)) {
+      rules_.push_back({equation.name, equation.grade, Compile(pattern), calls,
+                        [&equation](RuleContext& context, const egraph::Match& match) {
+                          return ApplyEquation(context, equation, match);
+                        }});
+    }
+  }
+}
+
+void RuleBook::AddCustomRule(const CustomRule& rule) {
+  std::string pattern;
+  std::vector<std::string> labels;
+  for (const std::string& op : rule.ops) {
+    const std::string& label = labels.emplace_back(absl::StrCat("?", labels.size()));
+    if (!pattern.empty()) pattern = absl::StrCat(label, "a... ", pattern);
+    pattern =
+        absl::StrCat(label, "@(", QuoteSymbol(CustomKind(op)), " ", pattern, " ", label, "b...)");
+  }
+  rules_.push_back({rule.name, Grade::kExact, Compile(pattern), labels,
+                    [&rule, labels](RuleContext& context, const egraph::Match& match) {
+                      std::vector<Term> chain;
+                      for (const std::string& label : labels) {
+                        chain.push_back(context.rewriter.term(match.node(label)));
+                      }
+                      return ApplyCustomRule(context, rule, chain);
+                    }});
+}
+
+void RuleBook::AddAlgorithms() {
+  for (const Algorithm& rule : kAlgorithms) {
+    std::string inner;
+    std::vector<std::string> nodes;
+    if (rule.inner != nullptr) {
+      inner = absl::StrCat(rule.scope == Scope::kFirstOperand ? "" : "?before... ", "?inner@(",
+                           rule.inner, " ?below...)");
+      nodes = {"?outer", "?inner"};
+    }
+    rules_.push_back({rule.name, Grade::kExact,
+                      Compile(absl::StrCat("?outer@(", rule.outer, " ", inner, " ?after...)")),
+                      nodes, [&rule](RuleContext& context, const egraph::Match& match) {
+                        ApplyAlgorithm(context, rule, match);
+                        return absl::OkStatus();
+                      }});
+  }
+}
+
+std::vector<OpId> RuleBook::KindsOf(const Operator& op) const {
+  std::vector<OpId> kinds;
+  const auto add = [&](absl::string_view kind, bool fits) {
+    const std::optional<OpId> symbol = fits ? kinds_.Find(kind) : std::nullopt;
+    if (symbol) kinds.push_back(*symbol);
+  };
+  const bool pure = op.role == Role::kCall || op.role == Role::kOpaque;
+  add(CustomKind(op.call.op), pure && op.call.results.size() == 1);
+  if (op.info == nullptr) return kinds;
+  add(KindOf(*op.info), true);
+  add("@axes", op.signature.has_value());
+  add("@window", op.Is(Form::kWindow));
+  add("@ranks", op.Has(kRanks));
+  add("@broadcasts", op.Is(Form::kPointwise) || op.Is(Form::kChannel) || op.Is(Form::kMatmul));
+  // Moves are left to the layout rule.
+  add("@carrier", op.DataOperands() > 0 && !op.Is(Form::kMove));
+  return kinds;
+}
+
+}  // namespace tautomer::internal

@@ -1,0 +1,49 @@
+// All the rules of a run that the engine finds by pattern: equations, algorithms and custom rules.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "rewrites/equations/equation.h"
+#include "rewrites/rules/rules.h"
+#include "tautomer/egraph/pattern.h"
+#include "tautomer/optimize.h"
+
+namespace tautomer::internal {
+
+struct Rule {
+  std::string name;
+  Grade grade = Grade::kExact;
+  // Its symbols are kinds of operators.
+  egraph::Pattern pattern;
+  // The labels of the nodes on which it has nothing more to say once it has fired. None if it may.
+  std::vector<std::string> nodes;
+  std::function<absl::Status(RuleContext&, const egraph::Match&)> apply;
+};
+
+class RuleBook {
+ public:
+  // `options` must outlive the book. Fails for a rule set that does not exist.
+  static absl::StatusOr<RuleBook> For(const Options& options);
+
+  absl::Span<const Rule> rules() const { return rules_; }
+  // The symbols of the patterns that an operator answers to.
+  std::vector<OpId> KindsOf(const Operator& op) const;
+
+ private:
+  void AddEquations(absl::Span<const Equation> equations);
+  void AddCustomRule(const CustomRule& rule);
+  void AddAlgorithms();
+  egraph::Pattern Compile(const std::string& text);
+
+  egraph::SymbolTable kinds_;
+  std::vector<Rule> rules_;
+};
+
+// The two rules that follow moves, and need no pattern.
+inline constexpr absl::string_view kComposeRule = "compose_moves";
+inline constexpr absl::string_view kLayoutRule = "layout";
+
+}  // namespace tautomer::internal
