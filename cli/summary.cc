@@ -97,8 +97,12 @@ std::string Summarize(const Report& report) {
   const auto lossy = [](const LossyRewrite& rewrite) {
     return absl::StrCat(rewrite.rule, " at `", rewrite.node, "`: ", rewrite.error_bound);
   };
+  const auto repair = [](const Repair& each) {
+    return absl::StrCat("`", each.node, "`, as ", each.reason);
+  };
   return absl::StrCat(OperatorTable(report), "\n", Outcome(report),
                       ListOf("Unsupported", report.unsupported, unsupported),
+                      ListOf("Repaired", report.repairs, repair),
                       ListOf("Lossy", report.lossy, lossy));
 }
 

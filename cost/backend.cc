@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "cost/lowering.h"
 #include "cost/table_reader.h"
 #include "ir/axes/notation.h"
 #include "ir/operators.h"
@@ -12,7 +14,7 @@
 namespace tautomer::internal {
 namespace {
 
-constexpr int64_t kProfileVersion = 1;
+constexpr int64_t kProfileVersion = 2;
 constexpr double kFallbackFactor = 10;
 
 bool InGroup(const OperatorInfo& info, absl::string_view group) {
@@ -73,6 +75,52 @@ std::vector<std::string> ReadActivations(TableReader& row) {
   return names;
 }
 
+std::vector<absl::string_view> AttributeNames() {
+  return {"align_corners",
+          "alpha",
+          "approximate",
+          "axes",
+          "axis",
+          "ceil_mode",
+          "count_include_pad",
+          "dilation",
+          "groups",
+          "keepdim",
+          "kernel",
+          "mode",
+          "other",
+          "pads",
+          "rounding_mode",
+          "step",
+          "stride",
+          "transposed"};
+}
+
+Attribute ReadAttribute(TableReader& table, const std::string& key, const toml::node& node) {
+  if (node.is_boolean()) return *node.value<bool>();
+  if (node.is_integer()) return *node.value<int64_t>();
+  if (node.is_floating_point()) return *node.value<double>();
+  std::string text;
+  table.Convert(key, node, text);
+  return text;
+}
+
+void ReadConditions(TableReader& row, const std::string& key, std::vector<Condition>& conditions) {
+  std::optional<TableReader> table = row.Table(key);
+  if (!table) return;
+  std::vector<std::string> names = PropertyNames();
+  for (absl::string_view name : AttributeNames()) names.emplace_back(name);
+  for (const std::string& name : names) {
+    Condition condition{name, {}, key == "unless"};
+    for (const toml::node* value : table->OneOrList(name)) {
+      condition.values.push_back(ReadAttribute(*table, name, *value));
+    }
+    condition.objection = absl::StrCat("needs another value of `", name, "`");
+    if (!condition.values.empty()) conditions.push_back(std::move(condition));
+  }
+  table->RejectOtherKeys();
+}
+
 Kernel ReadKernel(TableReader& row, Kernel kernel) {
   kernel.stage = row.ReadChoice<Stage>("stage", {"before", "inside"});
   kernel.types = ReadTypes(row, "types");
@@ -88,6 +136,9 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
     const bool b = row.Choose<bool>("transposes", *operand, {"a", "b"}).value_or(false);
     (b ? kernel.transposes_b : kernel.transposes_a) = true;
   }
+  ReadConditions(row, "where", kernel.where);
+  ReadConditions(row, "unless", kernel.where);
+  row.Read("forbidden", kernel.forbidden);
   row.Read("fused", kernel.fused);
   kernel.activations = ReadActivations(row);
   row.Read("same_parameters", kernel.same_parameters);
@@ -106,14 +157,19 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
   return kernel;
 }
 
-// A name that is one slip away from a known one is taken for a mistake, not for a custom operator.
-void CheckOperatorName(TableReader& row, const toml::node& place, const std::string& name) {
+// A custom operator has a namespace. In version 1 it needed none, so there a bare name is a mistake
+// only if it is close to a known one.
+void CheckOperatorName(TableReader& row, const toml::node& place, const std::string& name,
+                       int64_t version) {
   std::vector<std::string> known = {"@movement", "@pointwise", "@reduce",
                                     "@matmul",   "@window",    "*"};
   for (const OperatorInfo& info : AllOperators()) known.emplace_back(info.name);
-  const std::string nearest = Nearest(name, known);
-  if (nearest != name && (absl::StartsWith(name, "@") || EditDistance(name, nearest) <= 1)) {
-    row.Fail(place.source(), "unknown operator `", name, "`; did you mean `", nearest, "`?");
+  const std::string lower = absl::AsciiStrToLower(name);
+  const std::string nearest = Nearest(lower, known);
+  if (nearest == name || name.find_first_of(".:") != std::string::npos) return;
+  if (version > 1 || name.starts_with('@') || EditDistance(lower, nearest) <= 1 + name.size() / 6) {
+    row.Fail(place.source(), "unknown operator `", name, "`; did you mean `", nearest,
+             "`? A custom one needs a namespace, as in `acme.", name, "`, or a signature");
   }
 }
 
@@ -133,7 +189,7 @@ void AddKernel(Backend& backend, const std::string& name, const Kernel& kernel) 
   }
 }
 
-void ReadKernels(TableReader& root, const Kernel& defaults, Backend& backend) {
+void ReadKernels(TableReader& root, const Kernel& defaults, int64_t version, Backend& backend) {
   backend.kernels["*"];
   for (const OperatorInfo& info : AllOperators()) backend.kernels[info.name];
   for (const toml::node* node : root.List("kernel")) {
@@ -146,7 +202,7 @@ void ReadKernels(TableReader& root, const Kernel& defaults, Backend& backend) {
     for (const toml::node* op : ops) {
       std::string name;
       row->Convert("ops", *op, name);
-      CheckOperatorName(*row, *op, name);
+      if (!backend.signatures.contains(name)) CheckOperatorName(*row, *op, name, version);
       AddKernel(backend, name, kernel);
     }
   }
@@ -184,12 +240,43 @@ void ReadSignatures(TableReader& root, Backend& backend) {
   }
 }
 
-void ReadBackend(TableReader& root, Backend& backend) {
+void ReadCrossing(TableReader& root, const BackendNames& names, Backend& backend) {
+  std::optional<TableReader> table = root.Table("crossing");
+  if (!table) return;
+  std::string next;
+  table->Read("to", next);
+  table->Read("launch", backend.crossing.launch);
+  table->Read("byte", backend.crossing.byte);
+  table->RejectOtherKeys();
+  if (next.empty()) return table->Fail(table->table().source(), "a crossing needs `to`");
+  const absl::StatusOr<std::shared_ptr<const Backend>> device = names.load(next);
+  if (!device.ok()) return table->Fail(table->table().source(), device.status().message());
+  backend.next = *device;
+}
+
+void ReadLowering(TableReader& root, const BackendNames& names, int64_t version, Backend& backend) {
+  std::vector<std::string> known;
+  for (const Lowering* lowering : names.lowerings) known.push_back(lowering->name);
+  const std::optional<size_t> possible = root.ReadChoice<size_t>("safe_for", known);
+  std::optional<size_t> certain = root.ReadChoice<size_t>("lowering", known);
+  // Version 1 had neither key. A copy of a built-in profile shows by that back end's own operators.
+  for (size_t i = 0; version == 1 && !certain && i < known.size(); ++i) {
+    const auto is_own = [&](const auto& entry) { return entry.first.starts_with(known[i] + "."); };
+    if (std::ranges::any_of(backend.kernels, is_own) ||
+        std::ranges::any_of(backend.signatures, is_own)) {
+      certain = i;
+    }
+  }
+  backend.lowering_is_certain = certain.has_value();
+  if (certain || possible) backend.lowering = names.lowerings[certain ? *certain : *possible];
+}
+
+void ReadBackend(TableReader& root, const BackendNames& names, Backend& backend) {
   std::optional<int64_t> version;
   root.Read("version", version);
-  if (version && version != kProfileVersion) {
+  if (version && (*version < 1 || *version > kProfileVersion)) {
     return root.Fail(root.table().get("version")->source(), "this profile is of version ", *version,
-                     ", and this release reads version ", kProfileVersion);
+                     ", and this release reads versions 1 to ", kProfileVersion);
   }
   root.Read("name", backend.name);
   root.Read("conversions_merge", backend.conversions_merge);
@@ -198,6 +285,7 @@ void ReadBackend(TableReader& root, Backend& backend) {
   Kernel defaults;
   defaults.max_rank = kMaxRank;
   root.Read("max_rank", defaults.max_rank);
+  backend.max_rank = defaults.max_rank;
   const Rates rates = defaults.rates = ReadRatesTable(root, "cost", {.launch = 1, .byte = 1});
   constexpr double k = kFallbackFactor;
   backend.fallback = ReadRatesTable(root, "fallback",
@@ -205,7 +293,9 @@ void ReadBackend(TableReader& root, Backend& backend) {
                                      k * rates.run, k * rates.tile, k * rates.mac});
   ReadQuantization(root, backend);
   ReadSignatures(root, backend);
-  ReadKernels(root, defaults, backend);
+  ReadKernels(root, defaults, version.value_or(1), backend);
+  ReadCrossing(root, names, backend);
+  ReadLowering(root, names, version.value_or(1), backend);
   root.RejectOtherKeys();
   if (!version)
     root.Fail(root.table().source(), "a profile needs `version = ", kProfileVersion, "`");
@@ -213,7 +303,8 @@ void ReadBackend(TableReader& root, Backend& backend) {
 
 }  // namespace
 
-absl::StatusOr<Backend> ParseBackend(absl::string_view toml, absl::string_view file_name) {
+absl::StatusOr<Backend> ParseBackend(absl::string_view toml, absl::string_view file_name,
+                                     const BackendNames& names) {
   toml::table table;
   try {
     table = toml::parse(std::string_view(toml.data(), toml.size()));
@@ -224,7 +315,7 @@ absl::StatusOr<Backend> ParseBackend(absl::string_view toml, absl::string_view f
   absl::Status status;
   TableReader root(table, file_name, status);
   Backend backend{std::string(file_name)};
-  ReadBackend(root, backend);
+  ReadBackend(root, names, backend);
   RETURN_IF_ERROR(status);
   return backend;
 }

@@ -10,7 +10,7 @@ namespace tautomer::internal {
 
 // What the back end runs as one kernel: a node, or a quantized group.
 struct Launch {
-  const Kernel* kernel = nullptr;
+  Assignment on;
   std::vector<ValueId> operands;
   std::vector<ValueId> results;
 };

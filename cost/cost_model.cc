@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "cost/lowering.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/window.h"
@@ -29,10 +30,14 @@ DType DataType(const Usage& usage) {
   return TypeAt(usage, usage.call.op == "where" ? 1 : 0);
 }
 
-bool RanksFit(const Call& call, const Kernel& kernel) {
-  const auto fits = [&](const Type& type) { return type.rank() <= kernel.max_rank; };
-  return std::ranges::all_of(call.operands, fits) && std::ranges::all_of(call.results, fits) &&
-         (call.operands.empty() || Allows(kernel.ranks, call.operands[0].rank()));
+bool RanksAreAtMost(const Call& call, int64_t limit) {
+  const auto fits = [&](const Type& type) { return type.rank() <= limit; };
+  return std::ranges::all_of(call.operands, fits) && std::ranges::all_of(call.results, fits);
+}
+
+absl::Span<const Kernel> RowsOf(const Backend& device, absl::string_view op) {
+  const auto found = device.kernels.find(op);
+  return found == device.kernels.end() ? device.kernels.at("*") : found->second;
 }
 
 const char* FusionObjection(const Fusion& fusion, const Kernel& kernel) {
@@ -51,45 +56,104 @@ const char* FusionObjection(const Fusion& fusion, const Kernel& kernel) {
 
 }  // namespace
 
+CostModel::CostModel(const Backend& backend, const Graph& graph)
+    : CostModel(backend, graph.stage(), graph.symbols()) {
+  if (const Lowering* lowering = LoweringOf(graph, backend)) {
+    lowering_ = std::make_shared<CostModel>(CostModel(lowering->backend(), stage_, symbols_));
+  }
+}
+
+CostModel::CostModel(const Backend& backend, Stage stage, absl::Span<const Symbol> symbols)
+    : devices_{&backend}, stage_(stage), symbols_(symbols) {
+  while (before_backend() && devices_.back()->next) devices_.push_back(devices_.back()->next.get());
+}
+
 bool CostModel::Wraps(DType codes) const {
-  return before_backend() && backend_.wrap_integers && Allows(backend_.wrapped_types, codes);
+  return before_backend() && backend().wrap_integers && Allows(backend().wrapped_types, codes);
 }
 
 absl::Span<const Kernel> CostModel::KernelsFor(absl::string_view op) const {
-  const auto found = backend_.kernels.find(op);
-  return found == backend_.kernels.end() ? backend_.kernels.at("*") : found->second;
+  return RowsOf(backend(), op);
 }
 
 bool CostModel::Lists(absl::string_view op) const {
-  return std::ranges::any_of(KernelsFor(op), [&](const Kernel& kernel) { return InStage(kernel); });
+  return std::ranges::any_of(
+      KernelsFor(op), [&](const Kernel& row) { return InStage(row) && row.forbidden.empty(); });
 }
 
-const Kernel* CostModel::Find(const Usage& usage) const {
-  for (const Kernel& kernel : KernelsFor(usage.call.op)) {
-    if (InStage(kernel) && Objection(usage, kernel) == nullptr) return &kernel;
+bool CostModel::AsksForSpelling(absl::string_view op) const {
+  return std::ranges::any_of(KernelsFor(op), [&](const Kernel& row) {
+    return InStage(row) && std::ranges::count(row.where, "spelling", &Condition::property) != 0;
+  });
+}
+
+Assignment CostModel::Assign(const Usage& usage) const {
+  // A first device that is handed too many axes fails, rather than leave the node to the next.
+  const int last = RanksAreAtMost(usage.call, backend().max_rank) ? host() : 0;
+  for (int device = 0; device <= last; ++device) {
+    for (const Kernel& row : RowsOf(*devices_[device], usage.call.op)) {
+      if (!InStage(row) || Objection(usage, row) != nullptr) continue;
+      if (row.forbidden.empty()) return {&row, device, Price(usage, row.rates)};
+      device = last;
+      break;
+    }
+  }
+  return {nullptr, host(), Price(usage, backend().fallback)};
+}
+
+Assignment CostModel::AssignMovement(const Call& call, absl::string_view spelling) const {
+  const Work work = WorkOf(call, symbols_);
+  const Assignment alone = Assign({call, work, {}, nullptr, spelling});
+  if (!IsInteger(call.result().dtype) || (alone.kernel != nullptr && alone.device == 0))
+    return alone;
+  Fusion fusion;
+  fusion.types.assign(call.operands.size() + call.results.size(), call.result().dtype);
+  const Assignment wrapped = Assign({call, work, {}, &fusion, spelling});
+  return wrapped.kernel == nullptr ? alone : wrapped;
+}
+
+double CostModel::PriceOfCrossing(int from, int to, const Type& type) const {
+  const double bytes = type.dtype == DType::kUnknown ? 0 : ExampleBytes(type, symbols_);
+  double cost = 0;
+  for (int device = std::min(from, to); device < std::max(from, to); ++device) {
+    cost += devices_[device]->crossing.launch + devices_[device]->crossing.byte * bytes;
+  }
+  return cost;
+}
+
+const char* CostModel::Forbids(const Usage& usage) const {
+  if (host() > 0 && !RanksAreAtMost(usage.call, backend().max_rank)) return "it has too many axes";
+  for (const Kernel& row : KernelsFor(usage.call.op)) {
+    if (!row.forbidden.empty() && InStage(row) && Objection(usage, row) == nullptr) {
+      return row.forbidden.c_str();
+    }
   }
   return nullptr;
 }
 
 std::string CostModel::WhyUnsupported(const Usage& usage) const {
+  if (const char* fault = Forbids(usage)) return fault;
   // The row that comes closest is likely one for the node's type.
   const Kernel* closest = nullptr;
-  for (const Kernel& kernel : KernelsFor(usage.call.op)) {
-    const bool typed = !kernel.fused && Allows(kernel.types, DataType(usage));
-    if (InStage(kernel) && (closest == nullptr || typed)) closest = &kernel;
+  for (const Kernel& row : KernelsFor(usage.call.op)) {
+    const bool typed = !row.fused && Allows(row.types, DataType(usage));
+    if (InStage(row) && row.forbidden.empty() && (closest == nullptr || typed)) closest = &row;
   }
-  if (closest == nullptr) return absl::StrCat(backend_.name, " has no such kernel");
-  return absl::StrCat(backend_.name, "'s kernel ", Objection(usage, *closest));
+  if (closest == nullptr) return absl::StrCat(backend().name, " has no such kernel");
+  return absl::StrCat(backend().name, "'s kernel ", Objection(usage, *closest));
 }
 
 const char* CostModel::Objection(const Usage& usage, const Kernel& kernel) const {
   const Call& call = usage.call;
   if (kernel.fused != (usage.fusion != nullptr)) return "runs between a dequantize and a quantize";
   if (!Allows(kernel.types, DataType(usage))) return "does not take this element type";
-  if (!RanksFit(call, kernel)) return "does not take this rank";
+  if (!RanksAreAtMost(call, kernel.max_rank) ||
+      (!call.operands.empty() && !Allows(kernel.ranks, call.operands[0].rank()))) {
+    return "does not take this rank";
+  }
   if (std::ssize(call.operands) > kernel.max_operands) return "takes fewer operands";
   for (int64_t operand : kernel.constant_operands) {
-    if (operand < std::ssize(call.operands) && !usage.constants.Has(operand)) {
+    if (operand < std::ssize(call.operands) && !usage.operands.IsConstant(operand)) {
       return "needs constant parameters";
     }
   }
@@ -106,6 +170,9 @@ const char* CostModel::Objection(const Usage& usage, const Kernel& kernel) const
   if (!LayoutFits(usage, kernel)) return "needs another layout";
   if (call.op == "requantize" && CodeRange(call) != RangeOf(call.result().dtype)) {
     return "clamps to the range of the type";
+  }
+  for (const Condition& condition : kernel.where) {
+    if (!condition.HoldsFor(usage)) return condition.objection.c_str();
   }
   return usage.fusion == nullptr ? nullptr : FusionObjection(*usage.fusion, kernel);
 }
@@ -125,7 +192,7 @@ bool CostModel::AxisFits(const Usage& usage, AxisPlace place) const {
          usage.call.operands[0].rank() == 4;
 }
 
-double CostModel::Price(const Usage& usage, const Kernel* kernel) const {
+double CostModel::Price(const Usage& usage, const Rates& rates) const {
   const Work& work = usage.work;
   double bytes = 0;
   double largest = 0;
@@ -135,13 +202,12 @@ double CostModel::Price(const Usage& usage, const Kernel* kernel) const {
     bytes += work.elements[i] * (packed ? 0.5 : ByteWidth(dtype));
     largest = std::max(largest, work.elements[i]);
   }
-  const Rates& rates = kernel == nullptr ? backend_.fallback : kernel->rates;
   const double cost = rates.launch + rates.byte * bytes + rates.element * largest +
                       rates.run * work.runs + rates.tile * work.tiles + rates.mac * work.macs;
-  if (!backend_.cost_function) return cost;
+  if (!backend().cost_function) return cost;
   const Call& call = usage.call;
-  const double own = backend_.cost_function({call.op, call.attributes, call.operands, call.results,
-                                             symbols_, usage.fusion != nullptr, cost});
+  const double own = backend().cost_function({call.op, call.attributes, call.operands, call.results,
+                                              symbols_, usage.fusion != nullptr, cost});
   return own >= 0 ? own : std::numeric_limits<double>::quiet_NaN();
 }
 
@@ -149,24 +215,6 @@ absl::Status CheckCost(double cost) {
   if (std::isfinite(cost)) return absl::OkStatus();
   return absl::OutOfRangeError(
       "a node's cost is negative or not finite; check the profile's rates or its cost function");
-}
-
-double CostModel::PriceOfFallback(const Call& call) const {
-  const Work work = WorkOf(call, symbols_);
-  return Price({call, work}, nullptr);
-}
-
-double CostModel::PriceOfMovement(const Call& call) const {
-  const Work work = WorkOf(call, symbols_);
-  Usage usage{call, work};
-  const Kernel* kernel = Find(usage);
-  Fusion fusion;
-  fusion.types.assign(call.operands.size() + call.results.size(), call.result().dtype);
-  if (kernel == nullptr && IsInteger(call.result().dtype)) {
-    usage.fusion = &fusion;
-    kernel = Find(usage);
-  }
-  return Price(usage, kernel);
 }
 
 }  // namespace tautomer::internal

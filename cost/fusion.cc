@@ -30,9 +30,13 @@ bool IsPerOutputChannel(const Call& core, const Call& dequantize) {
 
 }  // namespace
 
+bool RoundsOnCodes(absl::string_view op) {
+  return !HasTrait(op, kCopies) && !HasTrait(op, kClamps) && !HasTrait(op, kPicksByOrder) &&
+         !HasTrait(op, kOverhead);
+}
+
 std::optional<Fusion> Fuse(const Call& core, absl::Span<const Call* const> dequantizes,
-                           ConstantOperands constants, const Call* activation,
-                           const Call& quantize) {
+                           OperandOrigins operands, const Call* activation, const Call& quantize) {
   if (!IsPerTensor(quantize) || core.results.size() != 1 || core.op == "dequantize") {
     return std::nullopt;
   }
@@ -41,7 +45,7 @@ std::optional<Fusion> Fuse(const Call& core, absl::Span<const Call* const> dequa
   bool reads_codes = false;
   for (size_t i = 0; i < dequantizes.size(); ++i) {
     const Call* dequantize = dequantizes[i];
-    const bool parameter = constants.Has(i) && IsParameter(core, i);
+    const bool parameter = operands.IsConstant(i) && IsParameter(core, i);
     fusion.types.push_back(
         (dequantize == nullptr ? core.operands[i] : dequantize->operands[0]).dtype);
     if (dequantize == nullptr) {
@@ -50,7 +54,7 @@ std::optional<Fusion> Fuse(const Call& core, absl::Span<const Call* const> dequa
       reads_codes = true;
       fusion.same_parameters &=
           GridOf(*dequantize) == fusion.output && fusion.types.back() == quantize.result().dtype;
-    } else if (!parameter && !(i == 1 && constants.Has(i) && HasWeight(core) &&
+    } else if (!parameter && !(i == 1 && operands.IsConstant(i) && HasWeight(core) &&
                                IsPerOutputChannel(core, *dequantize))) {
       return std::nullopt;
     }

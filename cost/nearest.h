@@ -8,7 +8,7 @@
 
 namespace tautomer::internal {
 
-// The number of characters to insert, delete or replace to turn one word into the other.
+// The number of characters to insert, delete, replace or swap to turn one word into the other.
 size_t EditDistance(absl::string_view a, absl::string_view b);
 
 // The first of `known`, which is not empty, that is closest to `word`.

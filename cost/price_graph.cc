@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/container/flat_hash_set.h"
 #include "cost/conversions.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
@@ -34,6 +35,7 @@ class GraphPricer {
       PriceAlone(index);
     }
     if (model_.before_backend()) PriceConversions(graph_, model_, launches_, constant_, price_);
+    if (model_.host() > 0) PriceCrossings();
     for (const NodePrice& node : price_.nodes) price_.total += node.cost;
     for (const LayoutConversion& conversion : price_.conversions) price_.total += conversion.cost;
     return std::move(price_);
@@ -51,12 +53,18 @@ class GraphPricer {
   }
   uint32_t IndexOf(const Node& node) const { return &node - graph_.nodes().data(); }
 
-  ConstantOperands ConstantsOf(const Node& node) const {
-    ConstantOperands constants;
+  OperandOrigins FactsOf(const Node& node) const {
+    OperandOrigins facts;
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      if (constant_[Index(node.operands[i])]) constants.Add(i);
+      if (constant_[Index(node.operands[i])]) facts.AddConstant(i);
     }
-    return constants;
+    if (node.operands.size() < 2) return facts;
+    const Node* first = graph_.producer(node.operands[0]);
+    facts.dynamic = first != nullptr && HasTrait(first->op, kBindsReader);
+    facts.dequantized_weight = facts.IsConstant(1) && Dequantize(node.operands[1]) != nullptr;
+    facts.identical =
+        std::ranges::count(node.operands, node.operands[0]) == std::ssize(node.operands);
+    return facts;
   }
 
   // Has a group read the codes of `value`. A dequantize goes once all its readers do.
@@ -69,7 +77,8 @@ class GraphPricer {
 
   void Record(uint32_t index, const Usage& usage, Launch launch) {
     NodePrice& price = price_.nodes[index];
-    price.cost = model_.Price(usage, launch.kernel);
+    price.cost = launch.on.cost;
+    price.fused = usage.fusion != nullptr;
     for (ValueId result : launch.results) {
       if (!HasTrait(usage.call.op, kOverhead) || constant_[Index(result)]) break;
       price.overhead_bytes += ExampleBytes(graph_.type(result), graph_.symbols());
@@ -81,13 +90,37 @@ class GraphPricer {
     const Node& node = graph_.nodes()[index];
     const Call call = CallOf(graph_, node);
     const Work work = WorkOf(call, graph_.symbols());
-    const Usage usage{call, work, ConstantsOf(node)};
-    const Kernel* kernel = model_.Find(usage);
+    const Usage usage{call, work, FactsOf(node), nullptr, node.spelling};
+    const Assignment on = model_.Assign(usage);
     // A profile cannot be expected to know every opaque operator.
-    if (kernel == nullptr && (FindOperator(node.op) != nullptr || model_.Lists(node.op))) {
+    if ((on.kernel == nullptr || on.device > 0) &&
+        (FindOperator(node.op) != nullptr || model_.Lists(node.op))) {
       price_.nodes[index].unsupported = model_.WhyUnsupported(usage);
+      price_.nodes[index].illegal = on.kernel == nullptr;
     }
-    Record(index, usage, {kernel, node.operands, node.results});
+    Record(index, usage, {on, node.operands, node.results});
+  }
+
+  // A value goes once to each other device that reads it.
+  void PriceCrossings() {
+    std::vector<int> home(graph_.values().size(), model_.host());
+    std::vector<uint32_t> makers(home.size());
+    absl::flat_hash_set<std::pair<ValueId, int>> crossed;
+    const auto need = [&](ValueId value, int device, uint32_t payer) {
+      const int from = home[Index(value)];
+      if (from == device || constant_[Index(value)] || !crossed.emplace(value, device).second)
+        return;
+      price_.nodes[payer].cost += model_.PriceOfCrossing(from, device, graph_.type(value));
+    };
+    for (uint32_t index = 0; index < launches_.size(); ++index) {
+      const Launch& launch = launches_[index];
+      for (ValueId operand : launch.operands) need(operand, launch.on.device, index);
+      for (ValueId result : launch.results) {
+        home[Index(result)] = launch.on.device;
+        makers[Index(result)] = index;
+      }
+    }
+    for (ValueId output : graph_.outputs()) need(output, model_.host(), makers[Index(output)]);
   }
 
   bool TryRequantize(uint32_t index) {
@@ -98,9 +131,9 @@ class GraphPricer {
         JoinRequantize(CallOf(graph_, *dequantize), CallOf(graph_, quantize));
     if (!call) return false;
     const Work work = WorkOf(*call, graph_.symbols());
-    const Kernel* kernel = model_.Find({*call, work});
-    if (kernel == nullptr) return false;
-    Record(index, {*call, work}, {kernel, {ReadCodes(quantize.operands[0])}, quantize.results});
+    const Assignment on = model_.Assign({*call, work});
+    if (on.kernel == nullptr) return false;
+    Record(index, {*call, work}, {on, {ReadCodes(quantize.operands[0])}, quantize.results});
     return true;
   }
 
@@ -124,20 +157,21 @@ class GraphPricer {
     const Call call = CallOf(graph_, core);
     const Call activation_call = activation == nullptr ? Call() : CallOf(graph_, *activation);
     const std::optional<Fusion> fusion =
-        Fuse(call, dequantizes, ConstantsOf(core),
-             activation == nullptr ? nullptr : &activation_call, CallOf(graph_, quantize));
+        Fuse(call, dequantizes, FactsOf(core), activation == nullptr ? nullptr : &activation_call,
+             CallOf(graph_, quantize));
     if (!fusion) return false;
     const Work work = WorkOf(call, graph_.symbols());
-    const Usage usage{call, work, ConstantsOf(core), &*fusion};
-    Launch launch{model_.Find(usage), {}, quantize.results};
+    const Usage usage{call, work, FactsOf(core), &*fusion, core.spelling};
+    Launch launch{model_.Assign(usage), {}, quantize.results};
     // A back end that keeps parameters on tensors takes movement between a dequantize and a
     // quantize for a group whatever they are, and then fails.
     const bool trap = model_.before_backend() && model_.backend().parameters_on_tensors &&
                       activation == nullptr && HasTrait(core.op, kCopies) &&
                       !fusion->same_parameters;
-    if (launch.kernel == nullptr && !trap) return false;
-    if (launch.kernel == nullptr) {
+    if (launch.on.kernel == nullptr && !trap) return false;
+    if (launch.on.kernel == nullptr) {
       price_.nodes[IndexOf(core)].unsupported = "its dequantize and quantize disagree";
+      price_.nodes[IndexOf(core)].illegal = true;
     }
     for (ValueId operand : core.operands) launch.operands.push_back(ReadCodes(operand));
     absorbed_[IndexOf(core)] = true;
@@ -166,9 +200,8 @@ GraphPrice PriceGraph(const Graph& graph, const Backend& backend) {
 bool IsBetter(const GraphPrice& candidate, const GraphPrice& best) {
   // A gain below this part of the cost may be rounding in the sum.
   constexpr double kLeastGain = 1e-11;
-  const auto unsupported = [](const NodePrice& node) { return !node.unsupported.empty(); };
-  const int64_t more = std::ranges::count_if(candidate.nodes, unsupported) -
-                       std::ranges::count_if(best.nodes, unsupported);
+  const int64_t more = std::ranges::count_if(candidate.nodes, &NodePrice::illegal) -
+                       std::ranges::count_if(best.nodes, &NodePrice::illegal);
   if (more != 0) return more < 0 && candidate.total <= best.total;
   return candidate.total < best.total * (1 - kLeastGain);
 }

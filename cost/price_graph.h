@@ -12,12 +12,16 @@
 namespace tautomer::internal {
 
 struct NodePrice {
-  // That of a quantized group is all on its core.
+  // That of a quantized group is all on its core, and that of a crossing on its first reader.
   double cost = 0;
   // The bytes written, if the node only moves or converts data that is not constant.
   int64_t overhead_bytes = 0;
-  // Why no kernel runs it; empty if one does.
+  // Why the first device does not run it; empty if it does.
   std::string unsupported;
+  // No other device does either.
+  bool illegal = false;
+  // It is the core of a quantized group.
+  bool fused = false;
 };
 
 // A change of layout that the back end will insert.

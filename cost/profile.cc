@@ -3,18 +3,10 @@
 #include <utility>
 
 #include "cost/backend.h"
-#include "ir/status.h"
-#include "ir/text_file.h"
 
 namespace tautomer {
 
 Profile::Profile(std::shared_ptr<const internal::Backend> backend) : backend_(std::move(backend)) {}
-
-absl::StatusOr<Profile> Profile::Parse(absl::string_view toml, absl::string_view file_name) {
-  ASSIGN_OR_RETURN(const std::string text, internal::DecodeText(toml, file_name));
-  ASSIGN_OR_RETURN(internal::Backend backend, internal::ParseBackend(text, file_name));
-  return Profile(std::make_shared<internal::Backend>(std::move(backend)));
-}
 
 Profile Profile::WithCost(CostFunction function) const {
   auto backend = std::make_shared<internal::Backend>(*backend_);

@@ -63,6 +63,10 @@ class TableReader {
     return node == nullptr ? std::vector<const toml::node*>() : Elements(key, *node);
   }
 
+  std::vector<const toml::node*> OneOrList(const std::string& key) {
+    return table_.contains(key) && !IsList(key) ? std::vector{Find(key)} : List(key);
+  }
+
   std::optional<TableReader> Table(const std::string& key) { return Table(key, Find(key)); }
   std::optional<TableReader> Table(const std::string& key, const toml::node* node) {
     if (node == nullptr) return std::nullopt;

@@ -1,7 +1,7 @@
 // The format that a graph came from, as far as the optimizer has to respect it.
 #pragma once
 
-#include <utility>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "ir/call.h"
@@ -22,15 +22,19 @@ class Source {
   // Whether permutes, slices and expands alias their operand, as views do.
   virtual bool strided() const { return false; }
 
+  // The format's name for a call that it can write: `preferred` if that will do.
+  virtual std::string SpellingOf(const Call& /*call*/, absl::string_view preferred) const {
+    return std::string(preferred);
+  }
+
+  // Whether the graph goes through a back end's passes once it is written.
+  virtual bool is_lowered() const { return false; }
+  // Whether some of its tensors are channels-last in memory, unknown to the graph.
+  virtual bool has_channels_last() const { return false; }
+
   // Adds what the dialect needs beyond the pure graph, such as a clone between a strided permute
-  // and a view. Every candidate passes through here before it is priced, so these nodes count.
+  // and a view.
   virtual absl::StatusOr<Graph> Legalize(Graph graph) const { return graph; }
 };
-
-// `graph` as its source needs it, if it has one.
-inline absl::StatusOr<Graph> Legalized(Graph graph) {
-  const auto source = graph.source();
-  return source ? source->Legalize(std::move(graph)) : std::move(graph);
-}
 
 }  // namespace tautomer::internal

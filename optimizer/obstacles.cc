@@ -158,7 +158,7 @@ class ObstacleFinder {
   // Whether the kernel that runs the node asks for its axis to be in a certain place.
   bool KernelPinsAxis(const Call& call) const {
     const Work work = WorkOf(call, graph_.symbols());
-    const Kernel* kernel = model_.Find({call, work});
+    const Kernel* kernel = model_.Assign({call, work}).kernel;
     return kernel != nullptr && kernel->axis.has_value();
   }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "cost/lowering.h"
 #include "cost/price_graph.h"
 #include "ir/status.h"
 #include "optimizer/history.h"
@@ -42,9 +43,10 @@ struct SearchState {
 
 class Search {
  public:
-  Search(const Graph& input, const Options& options, const RuleBook& rules,
-         egraph::Extractor extractor)
-      : start_(absl::Now()),
+  // `input` is marked. If it has `repairs`, the graph to beat is that of those.
+  Search(const Graph& input, std::optional<Repaired> repairs, const Options& options,
+         const RuleBook& rules, egraph::Extractor extractor, absl::Time start)
+      : start_(start),
         backend_(options.profile.backend()),
         options_(options),
         input_(input),
@@ -60,9 +62,14 @@ class Search {
                        options.keep_egraph,
                        rules,
                        options.exact} {
+    if (repairs) {
+      state_.report.repairs = std::move(repairs->repairs);
+      repaired_ = std::move(repairs->graph);
+      state_.price = PriceGraph(*repaired_, backend_);
+    }
     state_.report.backend = backend_.name;
     state_.report.cost_before = state_.price.total;
-    state_.report.before = TotalsOf(input, state_.price);
+    state_.report.before = TotalsOf(repaired_ ? *repaired_ : input, state_.price);
   }
 
   // Rounds go on until one gains nothing, so that optimizing the result gains nothing either.
@@ -97,6 +104,10 @@ class Search {
   }
 
   Optimized Finish() && {
+    if (!state_.best && repaired_) {
+      state_.history.Record(input_, *repaired_, {});
+      state_.best = std::move(repaired_);
+    }
     Report& report = state_.report;
     report.cost_after = state_.price.total;
     report.after = TotalsOf(best(), state_.price);
@@ -135,6 +146,8 @@ class Search {
       if (operand.producer) account.rules[*operand.producer].insert(motion.rule);
     }
     ASSIGN_OR_RETURN(Graph moved, WithMotions(best(), motions));
+    ASSIGN_OR_RETURN(moved, Marked(moved, backend_));
+    ASSIGN_OR_RETURN(moved, Legalized(std::move(moved), input_, backend_));
     state_.history.Record(best(), moved, account);
     state_.price = PriceGraph(moved, backend_);
     state_.best = std::move(moved);
@@ -165,6 +178,7 @@ class Search {
   const Backend& backend_;
   const Options& options_;
   const Graph& input_;
+  std::optional<Graph> repaired_;
   SearchState state_;
   RoundOptions round_options_;
 };
@@ -174,8 +188,19 @@ class Search {
 absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& options,
                                        egraph::Extractor extractor) {
   RETURN_IF_ERROR(CheckOptions(options));
+  const absl::Time start = absl::Now();
   ASSIGN_OR_RETURN(const RuleBook rules, RuleBook::For(options));
-  Search search(graph, options, rules, extractor);
+  const Backend& backend = options.profile.backend();
+  std::optional<Graph> marked;
+  std::optional<Repaired> repairs;
+  if (const Lowering* lowering = LoweringOf(graph, backend)) {
+    ASSIGN_OR_RETURN(marked, lowering->mark(graph));
+    if (backend.lowering_is_certain) {
+      ASSIGN_OR_RETURN(repairs, lowering->repair(*marked, *marked, /*certain=*/true));
+      if (repairs->repairs.empty()) repairs.reset();
+    }
+  }
+  Search search(marked ? *marked : graph, std::move(repairs), options, rules, extractor, start);
   RETURN_IF_ERROR(search.ApplyExactRules());
   if (options.allow_lossy) RETURN_IF_ERROR(search.ApplyLossyRules());
   return std::move(search).Finish();

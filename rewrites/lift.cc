@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/axes/notation.h"
+#include "ir/notes.h"
 #include "ir/quantization.h"
 #include "ir/split.h"
 
@@ -35,14 +36,17 @@ class Lifter {
     Call call = CallOf(graph_, node);
     Classes operands;
     for (ValueId operand : node.operands) operands.push_back(lifted_.values[Index(operand)]);
-    const bool pinned = node.effect || IsPinned(node, call);
+    const bool marked = rewriter_.model().lowering() != nullptr;
+    const bool unique = (marked && node.notes.Has(kPinned)) || GivesUncopiableOutput(node);
+    const bool pinned = node.effect || unique || IsPinned(node, call);
+    if (marked && node.notes.Has(kOnCodes)) call.attributes.Set(kOnCodes, true);
     if (!pinned && node.op == "split" && LiftSplit(index, call, operands[0])) return;
 
     call = WithAxisSignature(std::move(call), rewriter_.model().backend());
     Written written = pinned ? language_.InternOpaque(call) : language_.Intern(call);
-    if (node.effect) written.op = language_.AddUnique({Role::kEffect, call});
-    if (!node.effect && GivesUncopiableOutput(node))
-      written.op = language_.AddUnique({Role::kOpaque, call});
+    if (node.effect || unique) {
+      written.op = language_.AddUnique({node.effect ? Role::kEffect : Role::kOpaque, call});
+    }
     const Provenance from = {index, written.call, /*lifted=*/true};
     const ClassId id = rewriter_.AddNode(written.op, operands, from);
     if (node.effect) lifted_.effects.push_back(id);
@@ -97,7 +101,7 @@ class Lifter {
   bool HasOtherRankThanItsKernels(const Call& call) const {
     const CostModel& model = rewriter_.model();
     const auto refuses = [&](const Kernel& kernel) {
-      return !model.InStage(kernel) ||
+      return !model.InStage(kernel) || !kernel.forbidden.empty() ||
              (!kernel.ranks.empty() &&
               std::ranges::count(kernel.ranks, call.operands[0].rank()) == 0);
     };

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "ir/source.h"
+#include "cost/lowering.h"
 #include "ir/status.h"
 #include "rewrites/lower/emit.h"
 #include "rewrites/lower/shapes.h"
@@ -47,11 +47,11 @@ absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const Roun
   if (options.draw_egraph) round.egraph = DrawEGraph(rewriter, lifted, selection);
   if (absl::Now() >= extraction.deadline) round.stop_reason = egraph::StopReason::kTimeLimit;
 
-  ASSIGN_OR_RETURN(const std::vector<Spelling> spellings,
-                   ChooseSpellings(rewriter, speller, graph, selection, tie, options.deadline));
-  ASSIGN_OR_RETURN(Graph lowered, Emit(rewriter, speller, lifted, selection, spellings,
+  ASSIGN_OR_RETURN(const std::vector<PricedCall> calls,
+                   ChooseCalls(rewriter, speller, graph, selection, tie, options.deadline));
+  ASSIGN_OR_RETURN(Graph lowered, Emit(rewriter, speller, lifted, selection, calls,
                                        options.ancestor, round.account));
-  ASSIGN_OR_RETURN(round.graph, Legalized(std::move(lowered)));
+  ASSIGN_OR_RETURN(round.graph, Legalized(std::move(lowered), options.ancestor, options.backend));
   return absl::OkStatus();
 }
 
@@ -81,6 +81,8 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   absl::Status status = SelectAndLower(rewriter, lifted, options, round);
   if (absl::IsDeadlineExceeded(status)) {
     round.stop_reason = egraph::StopReason::kTimeLimit;
+  } else if (absl::IsFailedPrecondition(status) && model.lowering() != nullptr) {
+    round.proven = false;  // No choice keeps every integer kernel whole.
   } else if (absl::IsOutOfRange(status)) {
     return status;
   } else if (!status.ok()) {

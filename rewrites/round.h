@@ -33,7 +33,7 @@ struct RoundOptions {
 };
 
 struct Round {
-  // None if the time ran out.
+  // None if the time ran out, or if the back end could not lower it rightly.
   std::optional<Graph> graph;
   egraph::StopReason stop_reason = egraph::StopReason::kSaturated;
   bool proven = false;

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "cost/lowering.h"
 #include "cost/price_graph.h"
 #include "greedy/passes.h"
 #include "ir/elements.h"
-#include "ir/source.h"
 #include "ir/status.h"
 
 namespace tautomer::greedy {
@@ -56,7 +56,7 @@ class Best {
       }
       ASSIGN_OR_RETURN(Graph graph, program.ToGraph());
       graph.set_source(input_.source());
-      ASSIGN_OR_RETURN(graph, internal::Legalized(std::move(graph)));
+      ASSIGN_OR_RETURN(graph, internal::Legalized(std::move(graph), input_, backend_));
       const double cost = Price(graph);
       if (cost >= previous) break;
       previous = cost;

@@ -136,11 +136,13 @@ void Program::Sweep(absl::FunctionRef<std::optional<Id>(Id)> rewrite) {
 }
 
 bool Program::HasKernel(const Call& call, const Op& like) const {
-  internal::ConstantOperands constants;
+  internal::OperandOrigins constants;
   for (size_t i = 0; i < like.operands.size(); ++i) {
-    if (ops_[like.operands[i]].Is(kConstant)) constants.Add(i);
+    if (ops_[like.operands[i]].Is(kConstant)) constants.AddConstant(i);
   }
-  return model_.Find({call, internal::WorkOf(call, graph_.symbols()), constants}) != nullptr;
+  const internal::Assignment on =
+      model_.Assign({call, internal::WorkOf(call, graph_.symbols()), constants});
+  return on.kernel != nullptr && on.device == 0;
 }
 
 absl::StatusOr<Graph> Program::ToGraph() const {

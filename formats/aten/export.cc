@@ -6,6 +6,7 @@
 #include "formats/aten/plan.h"
 #include "formats/aten/size_writer.h"
 #include "formats/aten/source.h"
+#include "ir/shape.h"
 #include "ir/status.h"
 
 namespace tautomer::internal::aten {
@@ -195,8 +196,12 @@ class Exporter {
     node.target = spelling.TargetIn(original_.dialect);
     node.arguments = WriteCall(spelling, respelt->call, {operand, size});
     if (from.op == "clone") SetDimOrder(from.notes.GetInts(kDimOrderNote), node.arguments.back());
-    // Unlike a view, a reshape also works on an input that has other strides than the example.
-    if (from.op == "view" && original_.dialect == Dialect::kAten) {
+    if (from.op == "view" && call.operands[0] == call.result()) {
+      // It is there to keep two nodes apart, and a runtime may drop one that names every size.
+      std::vector<Argument>& sizes = node.arguments.back().argument.items;
+      if (!sizes.empty() && IsStatic(call.result().shape)) sizes[0] = Argument::Int(-1);
+    } else if (from.op == "view" && original_.dialect == Dialect::kAten) {
+      // Unlike a view, a reshape also works on an input that has other strides than the example.
       node.target = "aten.reshape.default";
       node.arguments.back().name = "shape";
     }

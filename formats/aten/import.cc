@@ -14,12 +14,31 @@
 #include "formats/aten/survey.h"
 #include "ir/axes/notation.h"
 #include "ir/infer.h"
+#include "ir/notes.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/status.h"
 
 namespace tautomer::internal::aten {
 namespace {
+
+// Ends the spelling of a view that is given symbolic sizes. It is written again with -1 for one.
+constexpr char kWithSizeArguments[] = "(symbolic)";
+
+bool HasChannelsLast(const AtenSource& source) {
+  for (const Node& node : source.program.nodes) {
+    const Argument* format = FindArgument(node, "memory_format");
+    if (format != nullptr && format->kind == Argument::Kind::kMemoryFormat &&
+        (format->integer == static_cast<int64_t>(MemoryFormat::kChannelsLast) ||
+         format->integer == static_cast<int64_t>(MemoryFormat::kChannelsLast3d))) {
+      return true;
+    }
+  }
+  return std::ranges::any_of(source.values, [&](const OriginalValue& value) {
+    return (!value.producer || !source.strided()) && value.type.rank() >= 4 &&
+           !IsContiguous(value.type.shape, value.layout);
+  });
+}
 
 // "aten.relu.default" for "aten.relu_.default".
 std::string FunctionalTarget(std::string target) {
@@ -190,6 +209,12 @@ class Importer {
                frozen || original.behavior.effect || HasSizeFromData(node));
   }
 
+  bool HasSizeArgument(const Node& node) const {
+    bool found = false;
+    ForEachValue(node, [&](const Argument& value) { found |= ValueOf(value).is_size; });
+    return found;
+  }
+
   // Such a size has a symbol that later nodes' records name, so the node cannot stand for another.
   bool HasSizeFromData(const Node& node) const {
     const auto is_computable = [&](const Size& size) { return source_.sizes.IsComputable(size); };
@@ -319,6 +344,10 @@ class Importer {
                          .origin = index,
                          .spelling = original.target,
                          .notes = node.notes};
+    const Spelling* known = FindSpelling(original.target);
+    if (known != nullptr && FindOperator(added.op) == nullptr)
+      added.notes.Set(kStandsFor, known->op);
+    if (added.op == "view" && HasSizeArgument(node)) added.spelling += kWithSizeArguments;
     for (const Argument* operand : original.operands)
       added.operands.push_back(graph_ids_[source_.ids.at(operand->text)]);
     std::vector<tautomer::Value> results;
@@ -370,6 +399,7 @@ absl::StatusOr<Graph> Import(Program program, ImportOptions options) {
   source->options = std::move(options);
   for (Node& node : source->program.nodes) ApplySignature(source->options, node);
   RETURN_IF_ERROR(Survey(*source));
+  source->channels_last = HasChannelsLast(*source);
   ASSIGN_OR_RETURN(Graph graph, Importer(*source).Run());
   graph.set_source(source);
   ASSIGN_OR_RETURN(const Plan plan, PlanStrides(graph, *source));

@@ -19,12 +19,10 @@ constexpr int64_t kOutsideMemory = -1;
 // Copies a value where its reader needs that, and the values of `early` as soon as they exist.
 class Planner {
  public:
-  Planner(const Graph& graph, const AtenSource& source, const std::vector<bool>& fenced,
-          std::vector<bool> early)
+  Planner(const Graph& graph, const AtenSource& source, std::vector<bool> early)
       : graph_(graph),
         source_(source),
         rules_(source.sizes.symbols()),
-        fenced_(fenced),
         early_(std::move(early)),
         blame_(graph.values().size()) {}
 
@@ -41,9 +39,7 @@ class Planner {
         facts_.back().twin = input;
       }
     }
-    for (size_t i = 0; i < graph_.nodes().size(); ++i) {
-      tautomer::Node node = graph_.nodes()[i];
-      if (i < fenced_.size() && fenced_[i]) node.operands[0] = Fence(node.operands[0]);
+    for (tautomer::Node node : graph_.nodes()) {
       reader_origin_ = node.origin;
       for (ValueId& operand : node.operands) {
         const bool is_copied = Index(operand) < early_.size() && early_[Index(operand)];
@@ -121,10 +117,6 @@ class Planner {
                    TypeOf(value), DenseLayout(TypeOf(value).shape, order));
   }
 
-  ValueId Fence(ValueId value) {
-    return AddStep({"view", {value}}, TypeOf(value), LayoutOf(value));
-  }
-
   ValueId Permute(ValueId value, const Ints& dims) {
     const Type& type = TypeOf(value);
     const Call call{
@@ -140,7 +132,7 @@ class Planner {
     const Ints plain = Ascending(order.size());
     const Ints last = ChannelsLastOrder(std::ssize(shape));
     if (IsContiguous(shape, wanted)) return Clone(value, plain);
-    if ((shape.size() == 4 || shape.size() == 5) &&
+    if (source_.channels_last && (shape.size() == 4 || shape.size() == 5) &&
         SameStrides(shape, wanted, DenseLayout(shape, last))) {
       return Clone(value, last);
     }
@@ -269,7 +261,7 @@ class Planner {
                                                  const Call& call) const {
     const OriginalNode* origin = source_.OriginOf(node);
     if (origin == nullptr || !origin->copyable || call != origin->call ||
-        node.notes.Has(kDimOrderNote)) {
+        node.spelling != origin->target || node.notes.Has(kDimOrderNote)) {
       return std::nullopt;
     }
     if (!source_.strided()) return ContiguousResults(call);
@@ -320,8 +312,16 @@ class Planner {
     const Call call = plan_.CallOf(node);
     const bool same_types =
         call.operands == origin.call.operands && call.results == origin.call.results;
-    if (!source_.strided())
+    if (!source_.strided()) {
+      // A result that is not contiguous takes its dim order from the operands.
+      const bool follows =
+          same_types && !call.results.empty() &&
+          !IsContiguous(call.result().shape, source_.values[origin.first_result].layout);
+      for (size_t i = 0; follows && i < node.operands.size(); ++i) {
+        node.operands[i] = Conform(node.operands[i], OriginalOperand(origin, i), false);
+      }
       return same_types ? OriginalResults(origin, true) : ContiguousResults(call);
+    }
     if (same_types && HasOriginalOperands(node, origin)) {
       return OriginalResults(origin, AreCertain(node.operands));
     }
@@ -482,7 +482,6 @@ class Planner {
   const Graph& graph_;
   const AtenSource& source_;
   const StrideRules rules_;
-  const std::vector<bool>& fenced_;
   const std::vector<bool> early_;
   Plan plan_;
   std::vector<Facts> facts_;
@@ -501,15 +500,14 @@ Call Plan::CallOf(const tautomer::Node& node) const {
   return call;
 }
 
-absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source,
-                                 const std::vector<bool>& fenced) {
+absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source) {
   // Copying one value early may show that another is to blame.
   constexpr int kMaxAttempts = 4;
   Plan best;
   std::pair<double, size_t> least;
   std::vector<bool> early(graph.values().size());
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    Planner planner(graph, source, fenced, early);
+    Planner planner(graph, source, early);
     RETURN_IF_ERROR(planner.Run());
     std::vector<bool> worth = planner.WorthCopyingEarly();
     if (attempt == 0 || planner.cost() < least) {

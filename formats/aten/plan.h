@@ -34,10 +34,8 @@ struct Plan {
 
 // Every view is possible, on arguments of any strides that the program takes. Every opaque node and
 // every output has the order of strides that it had, and an output that had memory of its own still
-// has. A plan for a plan's graph adds nothing. The nodes that are `fenced` read a view of their
-// operand.
-absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source,
-                                 const std::vector<bool>& fenced = {});
+// has. A plan for a plan's graph adds nothing.
+absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source);
 
 // `graph` with the copies that its plan adds.
 absl::StatusOr<Graph> GraphOfPlan(const Plan& plan, Graph graph, const AtenSource& source);

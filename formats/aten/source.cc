@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "formats/aten/fences.h"
 #include "formats/aten/plan.h"
 #include "ir/operators.h"
 #include "ir/status.h"
@@ -48,7 +47,8 @@ const void* ContextOf(const Graph& graph) {
 
 bool AtenSource::Allows(const Spelling& spelling, const Call& call, bool preserved) const {
   const std::string target = spelling.TargetIn(program.dialect);
-  const bool any_of_aten = program.dialect == Dialect::kAten || preserved;
+  // An edge program's verifier allows only those preserved operators that the program has.
+  const bool any_of_aten = program.dialect == Dialect::kAten || (preserved && strided());
   const bool by_default = spelling.Has(Spelling::kCore) || targets.contains(target) ||
                           (any_of_aten && absl::StartsWith(target, "aten.")) ||
                           (!strided() && absl::StartsWith(target, "dim_order_ops."));
@@ -90,6 +90,11 @@ std::optional<Respelt> AtenSource::Spell(const Call& call, absl::string_view spe
   });
 }
 
+std::string AtenSource::SpellingOf(const Call& call, absl::string_view preferred) const {
+  const std::optional<Respelt> respelt = Spell(call, preferred);
+  return respelt ? respelt->spelling->TargetIn(program.dialect) : std::string(preferred);
+}
+
 std::optional<uint32_t> AtenSource::InputOf(const tautomer::Value& value) const {
   const auto found = ids.find(value.name);
   if (value.producer || found == ids.end() || values[found->second].producer) return std::nullopt;
@@ -103,7 +108,7 @@ const OriginalNode* AtenSource::OriginOf(const tautomer::Node& node) const {
 }
 
 absl::StatusOr<Graph> AtenSource::Legalize(Graph graph) const {
-  ASSIGN_OR_RETURN(const Plan plan, PlanStrides(graph, *this, NodesToFence(graph)));
+  ASSIGN_OR_RETURN(const Plan plan, PlanStrides(graph, *this));
   return GraphOfPlan(plan, std::move(graph), *this);
 }
 

@@ -57,6 +57,9 @@ class AtenSource final : public Source {
  public:
   bool CanWrite(const Call& call, bool preserved) const override;
   bool strided() const override { return program.dialect != Dialect::kEdge; }
+  std::string SpellingOf(const Call& call, absl::string_view preferred) const override;
+  bool is_lowered() const override { return true; }
+  bool has_channels_last() const override { return channels_last; }
   absl::StatusOr<Graph> Legalize(Graph graph) const override;
 
   // The best spelling for a table operator that has to be written, whether or not CanWrite allows
@@ -80,6 +83,9 @@ class AtenSource final : public Source {
   // The value that each of the graph's outputs was, and whether its memory was its own.
   std::vector<uint32_t> outputs;
   std::vector<bool> distinct_outputs;
+  // An input is channels-last, or a node asks for that. Strides that only permutes give do not
+  // count, since ExecuTorch's permutes copy.
+  bool channels_last = false;
   absl::flat_hash_set<std::string> targets;
   // The names in any Node::attributes.
   absl::flat_hash_set<std::string> extra_attributes;

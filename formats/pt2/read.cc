@@ -7,6 +7,7 @@
 #include "formats/pt2/package.h"
 #include "formats/pt2/payload.h"
 #include "formats/pt2/pt2.h"
+#include "ir/notes.h"
 #include "ir/status.h"
 
 namespace tautomer::internal::pt2 {
@@ -158,6 +159,7 @@ class ProgramReader {
     if (!name.empty()) place_ = absl::StrCat("node `", name, "`");
     aten::Node& node = program_.nodes.emplace_back(ReadCall(json));
     node.name = name;
+    if (IsPartOfLinear(json)) node.notes.Set(kPartOfLinear, true);
     for (const std::string& result : results) {
       ASSIGN_OR_RETURN(node.results.emplace_back(), ReadValue(result));
     }

@@ -274,4 +274,12 @@ Json WithValues(Json json, const std::vector<Argument>& values) {
   return json;
 }
 
+bool IsPartOfLinear(const Json& node) {
+  const Json metadata = node.value("metadata", Json::object());
+  const std::string sources =
+      metadata.value("source_fn_stack", metadata.value("nn_module_stack", ""));
+  return absl::EndsWith(sources, "nn.modules.linear.Linear") ||
+         absl::EndsWith(sources, "nn.linear") || absl::EndsWith(sources, "nn.functional.linear");
+}
+
 }  // namespace tautomer::internal::pt2

@@ -22,6 +22,9 @@ inline constexpr int kByKeyword = 2;
 std::string DecodeTarget(const Json& target);
 std::string EncodeTarget(const std::string& target);
 
+// Whether a node's metadata says that it comes from a linear layer.
+bool IsPartOfLinear(const Json& node);
+
 aten::Size DecodeSize(const Json& size);
 Json EncodeSize(const aten::Size& size);
 

@@ -13,6 +13,7 @@
 #include "formats/pt2/package.h"
 #include "formats/pt2/payload.h"
 #include "formats/pt2/pt2.h"
+#include "ir/notes.h"
 #include "ir/status.h"
 
 namespace tautomer::internal::pt2 {
@@ -191,9 +192,15 @@ class PackageWriter {
         {"inputs", arguments.AsList()},
         {"outputs", WriteResults(node, same ? origin : nullptr).dump()},
         {"name", Json(node.name).dump()}};
+    Json metadata = origin != nullptr ? origin->at("metadata") : Json::object();
+    if (origin != nullptr && node.notes.Has(kNoPartOfLinear) && IsPartOfLinear(*origin)) {
+      const std::string sources = metadata.value("source_fn_stack", "");
+      metadata["source_fn_stack"] =
+          absl::StrCat(sources, sources.empty() ? "" : ";", "product,torch.ops.aten.mm.default");
+    }
+    members["metadata"] = metadata.dump();
     if (same) return Amended(*origin, members);
     members["target"] = Json(EncodeTarget(node.target)).dump();
-    members["metadata"] = origin != nullptr ? origin->at("metadata").dump() : "{}";
     return Amended(Json::object(), members);
   }
 

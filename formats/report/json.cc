@@ -41,6 +41,7 @@ std::string ToJson(const Report& report, const Verification* verification) {
       {"rounded", report.rounded},
       {"unsupported", Json::array()},
       {"lossy", Json::array()},
+      {"repairs", Json::array()},
       {"sources", report.sources},
       {"removed", Json::array()},
       {"remaining", Json::array()},
@@ -51,6 +52,9 @@ std::string ToJson(const Report& report, const Verification* verification) {
   for (const LossyRewrite& rewrite : report.lossy) {
     json["lossy"].push_back(
         {{"rule", rewrite.rule}, {"node", rewrite.node}, {"error_bound", rewrite.error_bound}});
+  }
+  for (const Repair& repair : report.repairs) {
+    json["repairs"].push_back({{"node", repair.node}, {"reason", repair.reason}});
   }
   for (const RemovedNode& node : report.removed) {
     json["removed"].push_back(

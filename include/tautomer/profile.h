@@ -56,11 +56,10 @@ class Profile {
   std::map<std::string, std::string> axis_signatures() const;
 
   // For the library's own use.
+  explicit Profile(std::shared_ptr<const internal::Backend> backend);
   const internal::Backend& backend() const { return *backend_; }
 
  private:
-  explicit Profile(std::shared_ptr<const internal::Backend> backend);
-
   std::shared_ptr<const internal::Backend> backend_;
 };
 

@@ -64,6 +64,12 @@ struct DrawnENode {
   bool chosen = false;
 };
 
+// A node of the input that the back end's passes would have lowered wrongly, or not at all.
+struct Repair {
+  std::string node;
+  std::string reason;
+};
+
 struct Report {
   std::string backend;
   // In the profile's unit, which is nanoseconds for the built-in ones.
@@ -89,6 +95,8 @@ struct Report {
   // In the optimized graph.
   std::vector<UnsupportedNode> unsupported;
   std::vector<LossyRewrite> lossy;
+  // The result is free of these faults, and `cost_before` is that of the input without them.
+  std::vector<Repair> repairs;
 
   // For each rewritten node that has another name: the node of the input that it descends from.
   std::map<std::string, std::string> sources;

@@ -12,6 +12,8 @@
 
 #include "absl/time/time.h"
 #include "binding.h"
+#include "cost/lowering.h"
+#include "formats/aten/spelling.h"
 #include "tautomer/explain.h"
 #include "tautomer/profile.h"
 #include "tautomer/report_json.h"
@@ -30,6 +32,20 @@ Options MakeOptions(const std::string& backend, std::optional<double> time_limit
   return options;
 }
 
+Options WithoutTargets(Options options, const std::vector<std::string>& targets) {
+  auto backend = std::make_shared<internal::Backend>(options.profile.backend());
+  for (const std::string& target : targets) {
+    for (const char* space : {"aten.", "quantized_decomposed."}) {
+      const auto* known = internal::aten::FindSpelling(space + target);
+      if (known == nullptr) continue;
+      std::erase_if(backend->kernels[known->op],
+                    [](const auto& row) { return row.forbidden.empty(); });
+    }
+  }
+  options.profile = Profile(std::move(backend));
+  return options;
+}
+
 }  // namespace
 
 void BindOptimize(nb::module_& module) {
@@ -38,7 +54,11 @@ void BindOptimize(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def(nb::new_(&MakeOptions), "backend"_a, "time_limit"_a.none(), "max_layouts"_a.none(),
            "allow_lossy"_a, "exact"_a, "rules"_a)
-      .def_prop_ro("backend", [](const Options& options) { return options.profile.name(); });
+      .def("without", &WithoutTargets, "targets"_a)
+      .def_prop_ro("lowering", [](const Options& options) {
+        const internal::Backend& backend = options.profile.backend();
+        return backend.lowering_is_certain ? backend.lowering->name : "";
+      });
   module.def(
       "optimize",
       [](const Graph& graph, const Options& options) {

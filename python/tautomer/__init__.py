@@ -12,6 +12,7 @@ from tautomer._report import (
     OperatorTotals,
     RemainingNode,
     RemovedNode,
+    Repair,
     Report,
     UnsupportedNode,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "Options",
     "RemainingNode",
     "RemovedNode",
+    "Repair",
     "Report",
     "Result",
     "UnsupportedNode",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
 from tautomer import _core, _report
@@ -50,8 +51,14 @@ class Optimizer:
             options.get("exact", False),
             [os.fspath(path) for path in paths],
         )
-        self.backend = self.options.backend
-        """The profile's name, which a copy of a built-in one shares with it."""
+        self.lowering = self.options.lowering
+        """The back end whose passes the profile says will see the result, or an empty string."""
+
+    def without(self, targets: Iterable[str]) -> Optimizer:
+        """Returns one whose first device lacks these ATen operators, such as "add.Tensor"."""
+        result = copy.copy(self)
+        result.options = self.options.without(sorted(targets))
+        return result
 
     def __call__(self, graph: _core.Graph) -> tuple[_core.Graph, _report.Report]:
         optimized, report, explanation = _core.optimize(graph, self.options)

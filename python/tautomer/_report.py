@@ -42,6 +42,14 @@ class LossyRewrite:
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A node of the input that the back end's passes would have lowered wrongly, or not at all."""
+
+    node: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class RemovedNode:
     """A node of the input that only moved or converted data, and that the result does without."""
 
@@ -93,6 +101,7 @@ class Report:
     """The result may rest on a rule of the grade `rounding`."""
     unsupported: Sequence[UnsupportedNode]
     lossy: Sequence[LossyRewrite]
+    repairs: Sequence[Repair]
     removed: Sequence[RemovedNode]
     """Largest first."""
     remaining: Sequence[RemainingNode]
@@ -125,6 +134,7 @@ def from_json(text: str, explanation: str) -> Report:
     for key, kind in (
         ("unsupported", UnsupportedNode),
         ("lossy", LossyRewrite),
+        ("repairs", Repair),
         ("removed", RemovedNode),
         ("remaining", RemainingNode),
     ):
@@ -168,6 +178,7 @@ def combine(first: Report, second: Report) -> Report:
         rounded=first.rounded or second.rounded,
         unsupported=(*first.unsupported, *second.unsupported),
         lossy=(*first.lossy, *second.lossy),
+        repairs=(*first.repairs, *second.repairs),
         removed=_largest_first(*first.removed, *second.removed),
         remaining=_largest_first(*first.remaining, *second.remaining),
         sources={**second.sources, **first.sources},
@@ -177,4 +188,5 @@ def combine(first: Report, second: Report) -> Report:
 
 def changed(report: Report) -> bool:
     """Whether the optimizer returned another graph than it was given."""
-    return report.cost_after != report.cost_before or report.after != report.before
+    cheaper = report.cost_after != report.cost_before or report.after != report.before
+    return cheaper or bool(report.repairs)

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/copier.h"
 #include "ir/source.h"
 #include "ir/status.h"
 #include "ir/uses.h"
@@ -21,90 +23,51 @@ class SameDialect : public Source {
   bool CanWrite(const Call& call, bool preserved) const override {
     return source_->CanWrite(call, preserved);
   }
+  std::string SpellingOf(const Call& call, absl::string_view preferred) const override {
+    return source_->SpellingOf(call, preferred);
+  }
 
  private:
   std::shared_ptr<const Source> source_;
 };
 
-class Copier {
- public:
-  Copier(const Graph& graph, absl::Span<const Motion> motions) : old_(graph) {
-    for (const Motion& motion : motions) motions_[motion.node] = &motion;
-    new_.set_stage(graph.stage());
-    for (const Symbol& symbol : graph.symbols()) new_.AddSymbol(symbol).IgnoreError();
+void ApplyMotion(const Graph& graph, const Motion& motion, GraphCopier& copier) {
+  const ValueId replaced = graph.nodes()[motion.node].results[0];
+  const std::string& name = graph.value(replaced).name;
+  ValueId value = copier.Read(motion.source);
+  for (const Link& link : motion.chain) {
+    Node node = link.node;
+    node.operands = {value};
+    node.notes = {};
+    const bool last = &link == &motion.chain.back();
+    value = copier.Add(std::move(node), link.result,
+                       last ? name : copier.FreshName(absl::StrCat(name, "_", link.node.op)));
   }
+  copier.Replace(replaced, value);
+}
 
-  // The copy of a value. One that no copied node computes becomes a constant or an input.
-  absl::StatusOr<ValueId> Read(ValueId id) {
-    if (!values_.contains(id)) {
-      const Value& value = old_.value(id);
-      ASSIGN_OR_RETURN(const ValueId copy,
-                       value.data ? new_.AddConstant(value.name, value.type, value.data)
-                                  : new_.AddInput(value.name, value.type));
-      values_[id] = copy;
+void CopyWithMotions(const Graph& graph, absl::Span<const uint32_t> nodes,
+                     absl::Span<const Motion> motions, GraphCopier& copier) {
+  absl::flat_hash_map<uint32_t, const Motion*> by_node;
+  for (const Motion& motion : motions) by_node[motion.node] = &motion;
+  for (uint32_t index : nodes) {
+    if (const auto found = by_node.find(index); found != by_node.end()) {
+      ApplyMotion(graph, *found->second, copier);
+    } else {
+      copier.Copy(graph.nodes()[index]);
     }
-    return values_[id];
   }
-
-  absl::Status CopyNode(uint32_t index) {
-    if (const auto found = motions_.find(index); found != motions_.end())
-      return Apply(*found->second);
-    Node node = old_.nodes()[index];
-    for (ValueId& operand : node.operands) {
-      ASSIGN_OR_RETURN(operand, Read(operand));
-    }
-    std::vector<Value> results;
-    for (ValueId result : node.results) results.push_back(old_.value(result));
-    ASSIGN_OR_RETURN(const std::vector<ValueId> copies,
-                     new_.AddNode(std::move(node), std::move(results)));
-    for (size_t i = 0; i < copies.size(); ++i) values_[old_.nodes()[index].results[i]] = copies[i];
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<Graph> Finish(absl::Span<const ValueId> outputs,
-                               std::shared_ptr<const Source> source) && {
-    for (ValueId output : outputs) {
-      ASSIGN_OR_RETURN(const ValueId copy, Read(output));
-      RETURN_IF_ERROR(new_.AddOutput(copy));
-    }
-    new_.set_source(std::move(source));
-    return std::move(new_);
-  }
-
- private:
-  absl::Status Apply(const Motion& motion) {
-    const ValueId replaced = old_.nodes()[motion.node].results[0];
-    ASSIGN_OR_RETURN(ValueId value, Read(motion.source));
-    for (const Link& link : motion.chain) {
-      std::string name = old_.value(replaced).name;
-      while (&link != &motion.chain.back() && (old_.FindValue(name) || new_.FindValue(name))) {
-        absl::StrAppend(&name, "_", link.node.op);
-      }
-      Node node = link.node;
-      node.operands = {value};
-      node.notes = {};
-      ASSIGN_OR_RETURN(const std::vector<ValueId> results,
-                       new_.AddNode(std::move(node), {{name, link.result}}));
-      value = results.front();
-    }
-    values_[replaced] = value;
-    return absl::OkStatus();
-  }
-
-  const Graph& old_;
-  absl::flat_hash_map<uint32_t, const Motion*> motions_;
-  Graph new_;
-  absl::flat_hash_map<ValueId, ValueId> values_;
-};
+}
 
 }  // namespace
 
 absl::StatusOr<Graph> WithMotions(const Graph& graph, absl::Span<const Motion> motions) {
-  Copier copier(graph, motions);
-  for (ValueId input : graph.inputs()) RETURN_IF_ERROR(copier.Read(input).status());
-  for (uint32_t i = 0; i < graph.nodes().size(); ++i) RETURN_IF_ERROR(copier.CopyNode(i));
-  ASSIGN_OR_RETURN(Graph moved, std::move(copier).Finish(graph.outputs(), graph.source()));
-  return Legalized(std::move(moved));
+  GraphCopier copier(graph);
+  for (ValueId input : graph.inputs()) copier.Read(input);
+  std::vector<uint32_t> all(graph.nodes().size());
+  std::iota(all.begin(), all.end(), 0);
+  CopyWithMotions(graph, all, motions, copier);
+  return std::move(copier).Finish();
 }
 
 Excerpts::Excerpts(const Graph& graph)
@@ -145,14 +108,14 @@ std::vector<uint32_t> Excerpts::Around(const Motion& motion) const {
 
 absl::StatusOr<Graph> Excerpts::Cut(absl::Span<const uint32_t> nodes,
                                     absl::Span<const Motion> motions) const {
-  Copier copier(graph_, motions);
+  GraphCopier copier(graph_);
+  CopyWithMotions(graph_, nodes, motions, copier);
   std::vector<ValueId> outputs;
   const auto inside = [&](uint32_t reader) { return std::ranges::binary_search(nodes, reader); };
   for (uint32_t node : nodes) {
-    RETURN_IF_ERROR(copier.CopyNode(node));
     for (ValueId result : graph_.nodes()[node].results) {
       if (std::ranges::count_if(readers_[Index(result)], inside) < uses_[Index(result)])
-        outputs.push_back(result);
+        outputs.push_back(copier.Read(result));
     }
   }
   return std::move(copier).Finish(

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/axes/notation.h"
+#include "ir/notes.h"
 #include "ir/quantization.h"
 #include "ir/status.h"
 #include "rewrites/lower/names.h"
@@ -23,14 +24,14 @@ struct Made {
 class Emitter {
  public:
   Emitter(Rewriter& rewriter, Speller& speller, const Lifted& lifted, const Selection& selection,
-          absl::Span<const Spelling> spellings, const Graph& ancestor, Account& account)
+          absl::Span<const PricedCall> calls, const Graph& ancestor, Account& account)
       : rewriter_(rewriter),
         model_(rewriter.model()),
         speller_(speller),
         old_(lifted.graph),
         lifted_(lifted),
         selection_(selection),
-        spellings_(spellings),
+        calls_(calls),
         account_(account),
         names_(rewriter, lifted, ancestor),
         results_(selection.steps.size()) {}
@@ -67,7 +68,7 @@ class Emitter {
     } else if (term.op.role == Role::kProjection) {
       results_[step] = {results_[*selection_.steps[step].operands[0]][*term.op.index]};
     } else if (term.op.role != Role::kCall && term.from.lifted && !tile(step).quantize) {
-      ASSIGN_OR_RETURN(std::vector<ValueId> operands, EmitOperands(step, *spellings_[step].call));
+      ASSIGN_OR_RETURN(std::vector<ValueId> operands, EmitOperands(step, *calls_[step].call));
       ASSIGN_OR_RETURN(results_[step], CopyNode(old_.nodes()[term.from.node], std::move(operands)));
     } else if (splits_.contains(term.from.node) && IsPartOfSplit(step)) {
       return EmitSplit(step);
@@ -80,11 +81,11 @@ class Emitter {
 
   absl::StatusOr<Made> EmitKernel(uint32_t step, const Term& term) {
     const Tile& own = tile(step);
-    const Call* call = spellings_[step].call;
-    if (own.subject.implied) call = &speller_.WithResultShape(term, call->result().shape);
+    const Call* call = calls_[step].call;
+    if (own.request.implied) call = &speller_.WithResultShape(term, call->result().shape);
     ASSIGN_OR_RETURN(std::vector<ValueId> operands, EmitOperands(step, *call));
-    ASSIGN_OR_RETURN(Made made,
-                     EmitTerm(term, *call, std::move(operands), own.quantize ? Maker() : step));
+    ASSIGN_OR_RETURN(Made made, EmitTerm(term, *call, std::move(operands),
+                                         own.quantize ? Maker() : step, calls_[step].spelling));
     if (own.activation) {
       ASSIGN_OR_RETURN(made, EmitAround(*own.activation, made, ShapeOf(made)));
     }
@@ -101,7 +102,7 @@ class Emitter {
       Shape shape = call.operands[i].shape;
       ASSIGN_OR_RETURN(Made made, maker ? Made{results_[*maker][0], own.operands[i], maker}
                                         : EmitConstant(own.operands[i], shape));
-      const bool flexible = rewriter_.language()[own.subject.op].role == Role::kCall;
+      const bool flexible = rewriter_.language()[own.request.op].role == Role::kCall;
       if (flexible && ReadsAsItIs(call, i, ShapeOf(made))) shape = ShapeOf(made);
       if (!own.dequantizes.empty() && own.dequantizes[i]) {
         ASSIGN_OR_RETURN(made, EmitAround(*own.dequantizes[i], made, shape));
@@ -128,7 +129,7 @@ class Emitter {
   }
 
   absl::StatusOr<Made> EmitTerm(const Term& term, const Call& call, std::vector<ValueId> operands,
-                                Maker step) {
+                                Maker step, const std::string* spelling = nullptr) {
     const ClassId id = rewriter_.Find(term.result);
     const std::pair key(term.id, operands.empty() ? ValueId() : operands[0]);
     const bool shared = term.op.Is("dequantize") &&
@@ -147,7 +148,10 @@ class Emitter {
     if (!like->attributes.Has(kAxisSignature)) node.attributes.Erase(kAxisSignature);
     node.origin = like->origin;
     if (like->op == call.op) node.spelling = like->spelling;
+    if (spelling != nullptr) node.spelling = *spelling;
     if (term.from.lifted && ReadsSame(*like, term)) node.notes = like->notes;
+    if (node.attributes.Has(kOnCodes)) node.notes.Set(kOnCodes, true);
+    node.attributes.Erase(kOnCodes);
     ASSIGN_OR_RETURN(const ValueId value, AddNode(std::move(node), call.result(), name));
     if (name != like->results[0]) {
       account_.sources.emplace(new_.value(value).name, old_.value(like->results[0]).name);
@@ -235,13 +239,20 @@ class Emitter {
     Node node{op, {made.value}};
     if (const Node* like = name ? old_.producer(*name) : nullptr) {
       node.origin = like->origin;
-      if (like->op == op) node.spelling = like->spelling;
+      const Type& type = new_.type(made.value);
+      const Call call{op, {}, {type}, {WithShape(type, shape)}};
+      if (like->op == op && !SpellingCosts(call, like->spelling)) node.spelling = like->spelling;
       if (like->op == op && old_.type(like->operands[0]) == new_.type(made.value))
         node.notes = like->notes;
     } else if (const Node* maker = new_.producer(made.value)) {
       node.origin = maker->origin;
     }
     return AddNode(std::move(node), WithShape(new_.type(made.value), shape), name);
+  }
+
+  bool SpellingCosts(const Call& call, const std::string& spelling) const {
+    return model_.AsksForSpelling(call.op) &&
+           model_.AssignMovement(call, spelling).cost > model_.AssignMovement(call).cost;
   }
 
   // A dequantize and a quantize that together change nothing in `codes`.
@@ -275,32 +286,32 @@ class Emitter {
   }
 
   bool IsPartOfSplit(uint32_t step) const {
-    const Subject& subject = tile(step).subject;
-    return spellings_[step].original && subject.from.exemplar != nullptr && !subject.fusion &&
-           subject.from.exemplar->op == "slice" && old_.nodes()[subject.from.node].op == "split";
+    const KernelRequest& request = tile(step).request;
+    return calls_[step].original && request.from.exemplar != nullptr && !request.fusion &&
+           request.from.exemplar->op == "slice" && old_.nodes()[request.from.node].op == "split";
   }
 
   // Notes the splits whose slices are best written as one node again.
   void FindSplits() {
     for (uint32_t step = 0; step < results_.size(); ++step) {
-      if (IsPartOfSplit(step)) splits_[tile(step).subject.from.node].push_back(step);
+      if (IsPartOfSplit(step)) splits_[tile(step).request.from.node].push_back(step);
     }
     absl::erase_if(splits_, [&](const auto& entry) {
       const auto& [node, steps] = entry;
       double apart = 0;
       for (uint32_t step : steps) {
         if (selection_.steps[step].operands != selection_.steps[steps[0]].operands) return true;
-        apart += spellings_[step].cost;
+        apart += calls_[step].on.cost;
       }
-      const Call call = CallOf(old_, old_.nodes()[node]);
-      return model_.PriceOfMovement(call) > apart;
+      const Assignment whole = model_.AssignMovement(CallOf(old_, old_.nodes()[node]));
+      return whole.device != tile(steps[0]).device || whole.cost > apart;
     });
   }
 
   absl::Status EmitSplit(uint32_t first) {
-    const uint32_t index = tile(first).subject.from.node;
+    const uint32_t index = tile(first).request.from.node;
     const Node& split = old_.nodes()[index];
-    ASSIGN_OR_RETURN(std::vector<ValueId> operands, EmitOperands(first, *spellings_[first].call));
+    ASSIGN_OR_RETURN(std::vector<ValueId> operands, EmitOperands(first, *calls_[first].call));
     ASSIGN_OR_RETURN(const std::vector<ValueId> parts, CopyNode(split, std::move(operands)));
     for (uint32_t step : splits_.at(index)) {
       const auto own = [&](ValueId part) { return ClassOf(part) == tile(step).result; };
@@ -315,7 +326,7 @@ class Emitter {
   const Graph& old_;
   const Lifted& lifted_;
   const Selection& selection_;
-  absl::Span<const Spelling> spellings_;
+  absl::Span<const PricedCall> calls_;
   Account& account_;
   Names names_;
   // By step: the outputs that it gives. By node: the steps that are its slices.
@@ -333,9 +344,9 @@ class Emitter {
 }  // namespace
 
 absl::StatusOr<Graph> Emit(Rewriter& rewriter, Speller& speller, const Lifted& lifted,
-                           const Selection& selection, absl::Span<const Spelling> spellings,
+                           const Selection& selection, absl::Span<const PricedCall> calls,
                            const Graph& ancestor, Account& account) {
-  return Emitter(rewriter, speller, lifted, selection, spellings, ancestor, account).Run();
+  return Emitter(rewriter, speller, lifted, selection, calls, ancestor, account).Run();
 }
 
 }  // namespace tautomer::internal

@@ -8,10 +8,10 @@
 
 namespace tautomer::internal {
 
-// `spellings` is by step. New values avoid the names in `ancestor`, the graph that the lifted one
+// `calls` is by step. New values avoid the names in `ancestor`, the graph that the lifted one
 // was made from. Fills in the account's sources.
 absl::StatusOr<Graph> Emit(Rewriter& rewriter, Speller& speller, const Lifted& lifted,
-                           const Selection& selection, absl::Span<const Spelling> spellings,
+                           const Selection& selection, absl::Span<const PricedCall> calls,
                            const Graph& ancestor, Account& account);
 
 }  // namespace tautomer::internal

@@ -31,7 +31,7 @@ struct Reader {
 };
 
 struct Site {
-  Spellings candidates;
+  PricedCalls candidates;
   // It has no candidates but those it started with.
   bool fixed = false;
   std::vector<Reader> readers;
@@ -53,8 +53,8 @@ class ShapeChooser {
         watch_(deadline),
         sites_(steps_.size()) {}
 
-  absl::StatusOr<std::vector<Spelling>> Run(const Graph& graph,
-                                            absl::Span<const Maker> outputs) && {
+  absl::StatusOr<std::vector<PricedCall>> Run(const Graph& graph,
+                                              absl::Span<const Maker> outputs) && {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i]) sites_[*outputs[i]].outputs.push_back(&graph.type(graph.outputs()[i]).shape);
     }
@@ -76,50 +76,53 @@ class ShapeChooser {
     Choices planned = Plan();
     const double kept_cost = Improve(kept);
     const Choices& best = Improve(planned) < kept_cost ? planned : kept;
-    std::vector<Spelling> spellings;
-    for (uint32_t step = 0; step < count; ++step) spellings.push_back(At(step, best));
-    return spellings;
+    std::vector<PricedCall> calls;
+    for (uint32_t step = 0; step < count; ++step) calls.push_back(At(step, best));
+    return calls;
   }
 
  private:
-  const Spelling& At(uint32_t step, const Choices& choices) const {
+  const PricedCall& At(uint32_t step, const Choices& choices) const {
     return sites_[step].candidates[choices[step]];
   }
-  const Subject& subject(uint32_t step) const { return steps_[step].tile->subject; }
+  const KernelRequest& request(uint32_t step) const { return steps_[step].tile->request; }
 
   void Start(uint32_t step) {
     const Tile& tile = *steps_[step].tile;
-    const Operator& op = rewriter_.language()[tile.subject.op];
+    const Operator& op = rewriter_.language()[tile.request.op];
     Site& site = sites_[step];
-    site.fixed = op.role != Role::kCall || tile.channels_last != nullptr;
+    site.fixed = op.role != Role::kCall || tile.channels_last.has_value();
     if (op.role == Role::kInput || op.role == Role::kProjection) {
-      site.candidates = {{&op.call, nullptr, 0, /*original=*/true}};
-    } else if (tile.channels_last != nullptr) {
-      const bool original =
-          tile.subject.from.lifted && tile.channels_last == tile.subject.from.exemplar;
-      site.candidates = {{tile.channels_last, nullptr, tile.cost, original}};
+      site.candidates = {{&op.call, {}, /*original=*/true}};
+    } else if (tile.channels_last.has_value()) {
+      site.candidates = {*tile.channels_last};
     } else {
-      Offer(step, speller_.Unconstrained(tile.subject), kAtLast);
+      Offer(step, speller_.Unconstrained(tile.request), kAtLast);
     }
     for (uint32_t i = 0; op.role != Role::kProjection && i < tile.operands.size(); ++i) {
       if (const Maker maker = steps_[step].operands[i]) sites_[*maker].readers.push_back({step, i});
     }
     if (op.call.results.size() != 1 || !HasElements(op.call)) return;
     const Type& elements = rewriter_.elements(tile.result);
+    const CostModel& model = rewriter_.model();
     const Type flat = WithShape(elements, {Count(elements)});
     const auto [entry, fresh] = view_costs_.try_emplace(flat);
     // Runtimes have no view of 4-bit codes, which must be unpacked for it.
-    const char* view = flat.dtype == DType::kInt4 || flat.dtype == DType::kUint4 ? "clone" : "view";
-    if (fresh) entry->second = rewriter_.model().PriceOfMovement({view, {}, {flat}, {flat}});
-    site.view_cost = entry->second + tie_ / 8;
+    const char* copy = flat.dtype == DType::kInt4 || flat.dtype == DType::kUint4 ? "clone" : "view";
+    if (fresh) entry->second = model.AssignMovement({copy, {}, {flat}, {flat}});
+    const Assignment& view = entry->second;
+    site.view_cost = view.cost + tie_ / 8;
+    if (op.role == Role::kCall)
+      site.view_cost += model.PriceOfCrossing(tile.device, view.device, flat);
   }
 
-  void Offer(uint32_t step, const Spellings& spellings, size_t limit) {
-    Spellings& candidates = sites_[step].candidates;
-    for (const Spelling& spelling : spellings) {
-      if (candidates.size() < limit && !HidesLayout(rewriter_.model(), spelling.kernel) &&
-          std::ranges::count(candidates, spelling.call, &Spelling::call) == 0) {
-        candidates.push_back(spelling);
+  void Offer(uint32_t step, const PricedCalls& calls, size_t limit) {
+    PricedCalls& candidates = sites_[step].candidates;
+    for (const PricedCall& priced : calls) {
+      if (candidates.size() < limit && priced.on.device == steps_[step].tile->device &&
+          !HidesLayout(rewriter_.model(), priced.on.kernel) &&
+          std::ranges::count(candidates, priced.call, &PricedCall::call) == 0) {
+        candidates.push_back(priced);
       }
     }
   }
@@ -132,7 +135,7 @@ class ShapeChooser {
         const Maker maker = steps_[step].operands[i];
         if (!maker || rank >= sites_[*maker].candidates.size()) continue;
         const Shape& shape = sites_[*maker].candidates[rank].call->result().shape;
-        Offer(step, speller_.Fitting(subject(step), static_cast<int>(i), shape), limit);
+        Offer(step, speller_.Fitting(request(step), static_cast<int>(i), shape), limit);
       }
     }
   }
@@ -141,33 +144,33 @@ class ShapeChooser {
     const Site& site = sites_[step];
     if (site.fixed) return;
     const Maker source = steps_[step].operands.empty() ? Maker() : steps_[step].operands[0];
-    const bool move = source && rewriter_.language()[subject(step).op].Is("permute");
+    const bool move = source && rewriter_.language()[request(step).op].Is("permute");
     const auto fit = [&](const Shape& shape) {
       for (size_t i = 0; move && i < sites_[*source].candidates.size(); ++i) {
         const Shape& operand = sites_[*source].candidates[i].call->result().shape;
         if (operand.size() != shape.size()) continue;
-        Offer(step, speller_.Between(subject(step), operand, shape), kAfterBackward);
+        Offer(step, speller_.Between(request(step), operand, shape), kAfterBackward);
       }
       const auto result = static_cast<int>(steps_[step].operands.size());
-      Offer(step, speller_.Fitting(subject(step), result, shape), kAfterBackward);
+      Offer(step, speller_.Fitting(request(step), result, shape), kAfterBackward);
     };
     for (const Shape* shape : site.outputs) fit(*shape);
     for (size_t rank = 0; rank < kAfterBackward; ++rank) {
       for (const Reader& reader : site.readers) {
         if (site.candidates.size() >= kAfterBackward) return;
-        const Spellings& theirs = sites_[reader.step].candidates;
+        const PricedCalls& theirs = sites_[reader.step].candidates;
         if (rank < theirs.size()) fit(theirs[rank].call->operands[reader.operand].shape);
       }
     }
   }
 
   // Runtimes fuse by rank, so a node that has moved still leans to the shapes that it had.
-  double OwnCost(uint32_t step, const Spelling& spelling) const {
-    if (spelling.original) return spelling.cost;
-    const Call& exemplar = *subject(step).from.exemplar;
-    const bool alike = exemplar.op == spelling.call->op &&
-                       exemplar.result().rank() == spelling.call->result().rank();
-    return spelling.cost + (alike ? tie_ / 2 : tie_);
+  double OwnCost(uint32_t step, const PricedCall& priced) const {
+    if (priced.original) return priced.on.cost;
+    const Call& exemplar = *request(step).from.exemplar;
+    const bool alike =
+        exemplar.op == priced.call->op && exemplar.result().rank() == priced.call->result().rank();
+    return priced.on.cost + (alike ? tie_ / 2 : tie_);
   }
 
   // The views that a step's readers and outputs need, if it is spelt `call`.
@@ -192,9 +195,9 @@ class ShapeChooser {
     // By step and candidate: the cost of all that leads up to it, above that of the best.
     std::vector<absl::InlinedVector<double, 8>> leads(steps_.size());
     for (uint32_t step = 0; step < steps_.size(); ++step) {
-      for (const Spelling& spelling : sites_[step].candidates) {
-        double cost = OwnCost(step, spelling);
-        for (size_t i = 0; i < spelling.call->operands.size(); ++i) {
+      for (const PricedCall& priced : sites_[step].candidates) {
+        double cost = OwnCost(step, priced);
+        for (size_t i = 0; i < priced.call->operands.size(); ++i) {
           const Maker maker = steps_[step].operands[i];
           if (!maker) continue;
           const Site& source = sites_[*maker];
@@ -202,7 +205,7 @@ class ShapeChooser {
           for (size_t k = 0; k < source.candidates.size(); ++k) {
             const double share = leads[*maker][k] / static_cast<double>(source.readers.size());
             if (share < best &&
-                ReadsAsItIs(*spelling.call, i, source.candidates[k].call->result().shape)) {
+                ReadsAsItIs(*priced.call, i, source.candidates[k].call->result().shape)) {
               best = share;
             }
           }
@@ -274,7 +277,7 @@ class ShapeChooser {
   double tie_;
   Watch watch_;
   std::vector<Site> sites_;
-  absl::flat_hash_map<Type, double> view_costs_;
+  absl::flat_hash_map<Type, Assignment> view_costs_;
 };
 
 }  // namespace
@@ -299,10 +302,9 @@ bool ReadsAsItIs(const Call& call, size_t operand, const Shape& shape) {
   return anchor != call.operands.begin() + static_cast<ptrdiff_t>(operand);
 }
 
-absl::StatusOr<std::vector<Spelling>> ChooseSpellings(Rewriter& rewriter, Speller& speller,
-                                                      const Graph& graph,
-                                                      const Selection& selection, double tie,
-                                                      absl::Time deadline) {
+absl::StatusOr<std::vector<PricedCall>> ChooseCalls(Rewriter& rewriter, Speller& speller,
+                                                    const Graph& graph, const Selection& selection,
+                                                    double tie, absl::Time deadline) {
   return ShapeChooser(rewriter, speller, selection, tie, deadline).Run(graph, selection.outputs);
 }
 

@@ -1,4 +1,4 @@
-// Giving every step of a program a spelling, so that the steps and the views between them cost
+// Giving every step of a program a priced, so that the steps and the views between them cost
 // least.
 #pragma once
 
@@ -14,9 +14,8 @@ namespace tautomer::internal {
 bool ReadsAsItIs(const Call& call, size_t operand, const Shape& shape);
 
 // By step. That of an input or a projection is its operator's own call.
-absl::StatusOr<std::vector<Spelling>> ChooseSpellings(Rewriter& rewriter, Speller& speller,
-                                                      const Graph& graph,
-                                                      const Selection& selection, double tie,
-                                                      absl::Time deadline);
+absl::StatusOr<std::vector<PricedCall>> ChooseCalls(Rewriter& rewriter, Speller& speller,
+                                                    const Graph& graph, const Selection& selection,
+                                                    double tie, absl::Time deadline);
 
 }  // namespace tautomer::internal

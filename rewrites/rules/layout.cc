@@ -15,9 +15,9 @@ constexpr size_t kMaxLeaders = 16;
 // An encoding or a foreign attribute may hold one parameter per channel, which would stay behind.
 bool MayRearrangeWeights(const Call& call) {
   return HasOnly(call.attributes,
-                 {"axis", "channels_last", "dilation", "eps", "groups", "output_padding", "pads",
-                  "quant_max", "quant_min", "rank", "rounding", "stride", "transpose_a",
-                  "transpose_b", "transposed"}) &&
+                 {"axis", "channels_last", "dilation", "eps", "groups", "on_codes",
+                  "output_padding", "pads", "quant_max", "quant_min", "rank", "rounding", "stride",
+                  "transpose_a", "transpose_b", "transposed"}) &&
          std::all_of(call.operands.begin() + 1, call.operands.end(),
                      [](const Type& type) { return type.encoding == 0; });
 }

@@ -20,9 +20,10 @@ constexpr Readers kOutputReader = ClassId{std::numeric_limits<uint32_t>::max()};
 // Costs are rounded to this part of a tie, which makes their sums exact in any order.
 constexpr double kUnitsPerTie = 16;
 
-// A class of the extraction problem: an e-class, as the back end holds it.
+// A class of the extraction problem: an e-class, as one device holds it.
 struct Slot {
   ClassId id;
+  int device;
   // The shape whose channels are last; null if the elements are in their own order.
   const Shape* held = nullptr;
   Readers readers = kAnyReader;
@@ -30,7 +31,7 @@ struct Slot {
   friend bool operator==(const Slot&, const Slot&) = default;
   template <typename H>
   friend H AbslHashValue(H hash, const Slot& slot) {
-    return H::combine(std::move(hash), slot.id, slot.held, slot.readers);
+    return H::combine(std::move(hash), slot.id, slot.device, slot.held, slot.readers);
   }
 };
 
@@ -52,11 +53,10 @@ class Selector {
   absl::StatusOr<Selection> Run(const egraph::ExtractOptions& options) && {
     std::vector<std::optional<ClassId>> outputs;
     for (ValueId output : lifted_.graph.outputs()) {
-      outputs.push_back(Read(ClassOf(output), nullptr, kOutputReader));
+      outputs.push_back(Read(ClassOf(output), model_.host(), nullptr, kOutputReader));
       if (outputs.back()) problem_.AddRoot(*outputs.back());
     }
-    if (!lifted_.effects.empty())
-      problem_.AddRoot(Number({rewriter_.Find(lifted_.effects.back())}));
+    if (!lifted_.effects.empty()) problem_.AddRoot(AtHome(rewriter_.Find(lifted_.effects.back())));
     for (uint32_t next = 0; next < slots_.size(); ++next) Fill(ClassId{next}, Slot(slots_[next]));
 
     ASSIGN_OR_RETURN(extraction_, egraph::Extract(problem_, options));
@@ -81,8 +81,8 @@ class Selector {
   // one.
   Readers ReadersLike(const Tile& tile, size_t operand) const {
     const absl::Span<const Node> nodes = lifted_.graph.nodes();
-    const uint32_t origin = tile.subject.from.node;
-    if (rewriter_.language()[tile.subject.op].Has(kCopies) || origin >= nodes.size() ||
+    const uint32_t origin = tile.request.from.node;
+    if (rewriter_.language()[tile.request.op].Has(kCopies) || origin >= nodes.size() ||
         nodes[origin].operands.size() != tile.operands.size()) {
       return tile.result;
     }
@@ -98,13 +98,18 @@ class Selector {
     return entry->second;
   }
 
+  // For a class that has one node, which is no call or is opaque.
+  ClassId AtHome(ClassId id) {
+    return Number({id, tiles_.all[tiles_.by_class[Index(id)][0]].device});
+  }
+
   const Shape* Held(const Tile& tile, size_t tensor) {
     const ClassId id = tensor < tile.operands.size() ? tile.operands[tensor] : tile.result;
-    if (tile.channels_last == nullptr || tile.channels_last->results.size() != 1 ||
+    if (!tile.channels_last || tile.channels_last->call->results.size() != 1 ||
         rewriter_.IsWeight(id)) {
       return nullptr;
     }
-    const Shape& shape = tile.channels_last->tensor(tensor).shape;
+    const Shape& shape = tile.channels_last->call->tensor(tensor).shape;
     if (Product(shape) == 0 || Move::ToChannelsLast(shape).IsIdentity()) return nullptr;
     return &*shapes_.insert(shape).first;
   }
@@ -112,14 +117,14 @@ class Selector {
   // Whether readers get copies of the tile, rather than all share one.
   bool PerReader(const Tile& tile) const {
     return model_.before_backend() && model_.backend().dequantize_per_consumer &&
-           rewriter_.language()[tile.subject.op].Is("dequantize");
+           rewriter_.language()[tile.request.op].Is("dequantize");
   }
 
-  std::optional<ClassId> Read(ClassId id, const Shape* held, Readers readers) {
+  std::optional<ClassId> Read(ClassId id, int device, const Shape* held, Readers readers) {
     if (rewriter_.facts(id).stored) return std::nullopt;
     const auto per_reader = [&](uint32_t index) { return PerReader(tiles_.all[index]); };
     const bool own = std::ranges::any_of(tiles_.by_class[Index(id)], per_reader);
-    return Number({id, held, own ? readers : kAnyReader});
+    return Number({id, device, held, own ? readers : kAnyReader});
   }
 
   // A node without a tile passes on its one child.
@@ -131,11 +136,18 @@ class Selector {
   void Fill(ClassId number, const Slot& slot) {
     absl::InlinedVector<const Shape*, 4> other_forms;
     if (slot.held != nullptr) other_forms.push_back(nullptr);
+    absl::InlinedVector<int, 2> other_devices;
     bool shared = false;
     for (uint32_t index : tiles_.by_class[Index(slot.id)]) {
       const Tile& tile = tiles_.all[index];
       if (PerReader(tile) != (slot.readers != kAnyReader)) {
         shared = !PerReader(tile) || shared;
+        continue;
+      }
+      if (tile.device != slot.device) {
+        if (slot.held == nullptr && std::ranges::count(other_devices, tile.device) == 0) {
+          other_devices.push_back(tile.device);
+        }
         continue;
       }
       if (model_.before_backend() && model_.backend().conversions_merge)
@@ -147,19 +159,24 @@ class Selector {
         other_forms.push_back(held);
       }
     }
-    if (shared) AddNode(number, nullptr, 0, {Number({slot.id, slot.held})});
+    if (shared) AddNode(number, nullptr, 0, {Number({slot.id, slot.device, slot.held})});
     for (const Shape* form : other_forms) {
       const Move move = form == nullptr ? Move::ToChannelsLast(*slot.held)
                                         : Move::ToChannelsLast(*form).Inverse();
-      AddNode(number, nullptr, model_.PriceOfMovement(move.On(rewriter_.elements(slot.id))),
-              {Number({slot.id, form, slot.readers})});
+      AddNode(number, nullptr, model_.AssignMovement(move.On(rewriter_.elements(slot.id))).cost,
+              {Number({slot.id, slot.device, form, slot.readers})});
+    }
+    for (int device : other_devices) {
+      AddNode(number, nullptr,
+              model_.PriceOfCrossing(device, slot.device, rewriter_.elements(slot.id)),
+              {Number({slot.id, device, nullptr, slot.readers})});
     }
   }
 
   // A permute is free where it undoes the conversion before it, or that after it.
   void AddCancelled(ClassId number, const Slot& slot, const Tile& tile) {
-    const Move& move = rewriter_.language()[tile.subject.op].move;
-    if (move.IsIdentity() || tile.channels_last != nullptr) return;
+    const Move& move = rewriter_.language()[tile.request.op].move;
+    if (move.IsIdentity() || tile.channels_last) return;
     const double cost = tie_ * tile.novelty;
     if (slot.held != nullptr) {
       if (move == Move::ToChannelsLast(*slot.held).Inverse())
@@ -170,21 +187,25 @@ class Selector {
       const Tile& maker = tiles_.all[index];
       const Shape* held = Held(maker, maker.operands.size());
       if (held != nullptr && move == Move::ToChannelsLast(*held)) {
-        return AddNode(number, &tile, cost, {*Read(tile.operands[0], held, ReadersLike(tile, 0))});
+        return AddNode(number, &tile, cost,
+                       {*Read(tile.operands[0], tile.device, held, ReadersLike(tile, 0))});
       }
     }
   }
 
   // The operands that are not stored, and then the effect that must come first.
   Classes Children(const Tile& tile) {
+    if (rewriter_.language()[tile.request.op].role == Role::kProjection) {
+      return {AtHome(tile.operands[0])};
+    }
     Classes children;
     for (size_t i = 0; i < tile.operands.size(); ++i) {
       const std::optional<ClassId> child =
-          Read(tile.operands[i], Held(tile, i), ReadersLike(tile, i));
+          Read(tile.operands[i], tile.device, Held(tile, i), ReadersLike(tile, i));
       if (child) children.push_back(*child);
     }
     const auto previous = previous_effect_.find(tile.result);
-    if (previous != previous_effect_.end()) children.push_back(Number({previous->second}));
+    if (previous != previous_effect_.end()) children.push_back(AtHome(previous->second));
     return children;
   }
 
@@ -198,7 +219,7 @@ class Selector {
       const Tile* tile = node_tiles_[Index(Choice(ClassId{i}))];
       // The others come just before their readers.
       const bool leads = tile != nullptr && !PerReader(*tile);
-      order.emplace_back(leads ? tile->subject.from.node : std::numeric_limits<uint32_t>::max(),
+      order.emplace_back(leads ? tile->request.from.node : std::numeric_limits<uint32_t>::max(),
                          ClassId{i});
     }
     std::ranges::sort(order);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "cost/price_graph.h"
 #include "ir/axes/fit.h"
 #include "ir/infer.h"
+#include "ir/notes.h"
 #include "ir/source.h"
 
 namespace tautomer::internal {
@@ -25,6 +27,11 @@ Call WithElementsOf(const Call& canonical, Call exemplar) {
   return exemplar;
 }
 
+Call Unmarked(Call call) {
+  call.attributes.Erase(kOnCodes);
+  return call;
+}
+
 bool SameRanks(const Call& a, const Call& b) {
   return a.result().rank() == b.result().rank() &&
          std::ranges::equal(a.operands, b.operands, {}, &Type::rank, &Type::rank);
@@ -33,50 +40,58 @@ bool SameRanks(const Call& a, const Call& b) {
 }  // namespace
 
 Speller::Speller(const Graph& graph, Rewriter& rewriter)
-    : graph_(graph), model_(rewriter.model()), language_(rewriter.language()) {
-  for (const Node& node : graph.nodes()) {
-    if (model_.Lists(node.op)) continue;
-    used_.insert(UseOf(CallOf(graph, node)));
+    : graph_(graph),
+      model_(rewriter.model()),
+      lowering_(model_.lowering()),
+      language_(rewriter.language()) {
+  const GraphPrice price = model_.host() > 0 ? PriceGraph(graph, model_.backend()) : GraphPrice();
+  for (size_t i = 0; i < graph.nodes().size(); ++i) {
+    const Node& node = graph.nodes()[i];
+    if (!model_.Lists(node.op) || (model_.host() > 0 && !price.nodes[i].unsupported.empty())) {
+      used_.insert(UseOf(CallOf(graph, node)));
+    }
   }
 }
 
-Spellings Speller::Unconstrained(const Subject& subject) {
-  Spellings spellings;
-  AddLegal(subject, Proposals(subject.op, subject.from.exemplar), spellings);
-  const Operator& op = language_[subject.op];
-  const auto has_kernel = [](const Spelling& spelling) { return spelling.kernel != nullptr; };
-  if (op.role != Role::kCall || std::ranges::any_of(spellings, has_kernel)) return spellings;
+PricedCalls Speller::Unconstrained(const KernelRequest& request) {
+  PricedCalls legal;
+  AddLegal(request, Proposals(request.op, request.from.exemplar), legal);
+  const Operator& op = language_[request.op];
+  const auto has_kernel = [](const PricedCall& priced) {
+    return priced.on.kernel != nullptr && priced.on.device == 0;
+  };
+  if (op.role != Role::kCall || std::ranges::any_of(legal, has_kernel)) return legal;
   // Unit axes may give it the rank or the axis that a kernel asks for.
   const auto result = static_cast<int>(op.call.operands.size());
   for (const size_t front : {1, 0, 2}) {
     Shape shape = op.call.result().shape;
     shape.insert(shape.begin(), front, 1);
     for (; shape.size() <= kImageRank; shape.push_back(1)) {
-      AddLegal(subject, Proposals(subject.op, result, shape), spellings);
+      AddLegal(request, Proposals(request.op, result, shape), legal);
     }
   }
-  return spellings;
+  return legal;
 }
 
-Spellings Speller::Fitting(const Subject& subject, int tensor, const Shape& shape) {
+PricedCalls Speller::Fitting(const KernelRequest& request, int tensor, const Shape& shape) {
   Calls alike;
-  for (const Call* call : Proposals(subject.op, subject.from.exemplar)) {
+  for (const Call* call : Proposals(request.op, request.from.exemplar)) {
     if (call->tensor(tensor).shape == shape) alike.push_back(call);
   }
-  Spellings spellings;
-  AddLegal(subject, alike, spellings);
-  AddLegal(subject, Proposals(subject.op, tensor, shape), spellings);
-  return spellings;
+  PricedCalls legal;
+  AddLegal(request, alike, legal);
+  AddLegal(request, Proposals(request.op, tensor, shape), legal);
+  return legal;
 }
 
-Spellings Speller::Between(const Subject& move, const Shape& operand, const Shape& result) {
+PricedCalls Speller::Between(const KernelRequest& move, const Shape& operand, const Shape& result) {
   Calls calls;
   for (const Call& call : FitMove(language_[move.op].call, operand, result)) {
     Propose(move.op, call, calls);
   }
-  Spellings spellings;
-  AddLegal(move, calls, spellings);
-  return spellings;
+  PricedCalls legal;
+  AddLegal(move, calls, legal);
+  return legal;
 }
 
 bool Speller::CanWrite(const Term& term) {
@@ -141,22 +156,59 @@ void Speller::Propose(OpId op, const Call& call, Calls& calls) {
   for (const Call& special : SpecialSpellings(call)) add(special);
 }
 
-void Speller::AddLegal(const Subject& subject, const Calls& calls, Spellings& spellings) {
+void Speller::AddLegal(const KernelRequest& request, const Calls& calls, PricedCalls& legal) {
   for (const Call* call : calls) {
-    if (std::ranges::count(spellings, call, &Spelling::call) != 0) continue;
-    const Usage usage{*call, FactsOf(call).work, subject.constants,
-                      subject.fusion ? &*subject.fusion : nullptr};
-    const Kernel* kernel = model_.Find(usage);
-    if (kernel == nullptr && (subject.fusion || subject.implied)) continue;
-    const bool original = subject.from.lifted && call == subject.from.exemplar;
-    if (!original && !subject.implied) {
-      if (kernel == nullptr && !used_.contains(UseOf(*call))) continue;
-      // A custom kernel may need its ranks.
-      if (FindOperator(call->op) == nullptr && !SameRanks(*call, *subject.from.exemplar)) continue;
-      if (!InDialect(call, kernel != nullptr && kernel->preserved)) continue;
+    if (std::ranges::count(legal, call, &PricedCall::call) != 0) continue;
+    std::optional<PricedCall> priced = Priced(request, call, /*as_before=*/true);
+    if ((!priced || priced->on.device > 0) && model_.AsksForSpelling(call->op)) {
+      const std::optional<PricedCall> other = Priced(request, call, /*as_before=*/false);
+      if (other && other->on.device == 0) priced = other;
     }
-    spellings.push_back({call, kernel, model_.Price(usage, kernel), original});
+    if (priced) legal.push_back(*priced);
   }
+}
+
+std::optional<PricedCall> Speller::Priced(const KernelRequest& request, const Call* call,
+                                          bool as_before) {
+  PricedCall priced{call, {}, as_before && request.from.lifted && call == request.from.exemplar};
+  Usage usage{*call, FactsOf(call).work, request.operands,
+              request.fusion ? &*request.fusion : nullptr};
+  const bool on_codes = lowering_ != nullptr && call->attributes.Has(kOnCodes);
+  if ((on_codes ? *lowering_ : model_).AsksForSpelling(call->op)) {
+    const Node& origin = graph_.nodes()[request.from.node];
+    const bool keeps = as_before && origin.op == call->op;
+    priced.spelling = keeps && priced.original ? &origin.spelling
+                                               : &SpellingOf(call, keeps ? origin.spelling : "");
+    usage.spelling = *priced.spelling;
+  }
+  if (on_codes && (!request.fusion || lowering_->Assign(usage).kernel == nullptr)) {
+    return std::nullopt;
+  }
+  priced.on = model_.Assign(usage);
+  if (priced.on.kernel == nullptr && on_codes) {  // This target runs the group node by node.
+    usage.fusion = nullptr;
+    priced.on = model_.Assign(usage);
+  } else if (priced.on.kernel == nullptr && (request.fusion || request.implied)) {
+    return std::nullopt;
+  }
+  if (priced.original || request.implied) return priced;
+
+  const bool listed = priced.on.kernel != nullptr && priced.on.device == 0;
+  // A custom kernel may need its ranks.
+  if ((!listed && !used_.contains(UseOf(*call))) || model_.Forbids(usage) != nullptr ||
+      (lowering_ != nullptr && !on_codes && lowering_->Forbids(usage) != nullptr) ||
+      (FindOperator(call->op) == nullptr && !SameRanks(*call, *request.from.exemplar)) ||
+      !InDialect(call, listed && priced.on.kernel->preserved)) {
+    return std::nullopt;
+  }
+  return priced;
+}
+
+const std::string& Speller::SpellingOf(const Call* call, const std::string& preferred) {
+  const auto [entry, fresh] = spellings_.try_emplace({call, preferred}, preferred);
+  if (fresh && graph_.source())
+    entry->second = graph_.source()->SpellingOf(Unmarked(*call), preferred);
+  return entry->second;
 }
 
 Speller::CallFacts& Speller::FactsOf(const Call* call) {
@@ -170,7 +222,8 @@ bool Speller::InDialect(const Call* call, bool preserved) {
   if (!writable) {
     const bool misplaced = model_.before_backend() && HasTrait(call->op, kChannelsFirst) &&
                            call->attributes.GetInt("axis") != 1;
-    writable = !misplaced && (!graph_.source() || graph_.source()->CanWrite(*call, preserved));
+    writable =
+        !misplaced && (!graph_.source() || graph_.source()->CanWrite(Unmarked(*call), preserved));
   }
   return *writable;
 }

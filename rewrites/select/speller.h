@@ -16,37 +16,38 @@
 namespace tautomer::internal {
 
 // An operator that is to be written, with all that its kernel depends on besides shapes.
-struct Subject {
+struct KernelRequest {
   OpId op;
   Provenance from;
-  ConstantOperands constants;
+  OperandOrigins operands;
   std::optional<Fusion> fusion;
   // The back end forms it from other nodes, so the graph's dialect need not have it.
   bool implied = false;
 };
 
-struct Spelling {
+// One way to write an operator, and where that runs.
+struct PricedCall {
   const Call* call;
-  // Null for a call that runs at the fallback's rates.
-  const Kernel* kernel;
-  double cost;
+  Assignment on;
   // The input graph has this very call.
-  bool original;
+  bool original = false;
+  // The format's name for it, if the assignment depends on that.
+  const std::string* spelling = nullptr;
 };
-using Spellings = absl::InlinedVector<Spelling, 4>;
+using PricedCalls = absl::InlinedVector<PricedCall, 4>;
 
-// Every spelling is proposed by shape alone, and then checked to stand for the subject's operator.
+// Every call is proposed by shape alone, and then checked to stand for the requested operator.
 // Only legal ones are returned, those that are most like the input's first.
 class Speller {
  public:
   Speller(const Graph& graph, Rewriter& rewriter);
 
   // Whatever the shapes around it.
-  Spellings Unconstrained(const Subject& subject);
+  PricedCalls Unconstrained(const KernelRequest& request);
   // Those in which tensor number `tensor` has that shape, or one close to it.
-  Spellings Fitting(const Subject& subject, int tensor, const Shape& shape);
+  PricedCalls Fitting(const KernelRequest& request, int tensor, const Shape& shape);
   // Those of a move that have both shapes.
-  Spellings Between(const Subject& move, const Shape& operand, const Shape& result);
+  PricedCalls Between(const KernelRequest& move, const Shape& operand, const Shape& result);
 
   // These two are for the nodes around a quantized kernel, which need no kernel of their own.
   bool CanWrite(const Term& term);
@@ -65,18 +66,24 @@ class Speller {
   const Calls& Proposals(OpId op, int tensor, const Shape& shape);
   // Adds `call` and its special spellings, as far as they stand for `op`.
   void Propose(OpId op, const Call& call, Calls& calls);
-  void AddLegal(const Subject& subject, const Calls& calls, Spellings& spellings);
+  void AddLegal(const KernelRequest& request, const Calls& calls, PricedCalls& legal);
+  // Nothing if it is not legal. With `as_before` it keeps the spelling of its origin, if it can.
+  std::optional<PricedCall> Priced(const KernelRequest& request, const Call* call, bool as_before);
+  const std::string& SpellingOf(const Call* call, const std::string& preferred);
   CallFacts& FactsOf(const Call* call);
   bool InDialect(const Call* call, bool preserved);
 
   const Graph& graph_;
   const CostModel& model_;
+  const CostModel* lowering_;
   Language& language_;
-  // Each operator of the input, with the element types that it is used on.
+  // The operators that the input leaves to the fallback or a later device, with their element
+  // types.
   absl::flat_hash_set<std::pair<std::string, DType>> used_;
   absl::node_hash_map<std::pair<OpId, const Call*>, Calls> by_exemplar_;
   absl::node_hash_map<std::tuple<OpId, int, Shape>, Calls> by_shape_;
   absl::node_hash_map<const Call*, CallFacts> facts_;
+  absl::node_hash_map<std::pair<const Call*, std::string>, std::string> spellings_;
 };
 
 }  // namespace tautomer::internal

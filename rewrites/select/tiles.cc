@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/notes.h"
 #include "ir/quantization.h"
 #include "ir/status.h"
 #include "rewrites/watch.h"
@@ -25,12 +26,8 @@ class Tiler {
         reached_(rewriter.egraph().class_id_limit()),
         followers_(reached_.size()) {
     tiles_.by_class.resize(reached_.size());
-    for (const auto& [op, kernels] : model_.backend().kernels) {
-      for (const Kernel& kernel : kernels) {
-        if (!kernel.fused || !model_.InStage(kernel)) continue;
-        fuses_ = true;
-        activations_.insert(kernel.activations.begin(), kernel.activations.end());
-      }
+    for (const CostModel* model : {&model_, model_.lowering()}) {
+      if (model != nullptr) NoteGroupsOf(*model);
     }
   }
 
@@ -48,6 +45,16 @@ class Tiler {
   }
 
  private:
+  void NoteGroupsOf(const CostModel& model) {
+    for (const auto& [op, kernels] : model.backend().kernels) {
+      for (const Kernel& kernel : kernels) {
+        if (!kernel.fused || !model.InStage(kernel)) continue;
+        fuses_ = true;
+        activations_.insert(kernel.activations.begin(), kernel.activations.end());
+      }
+    }
+  }
+
   void Reach(ClassId id) {
     if (reached_[Index(id)] || rewriter_.facts(id).stored) return;
     reached_[Index(id)] = true;
@@ -56,17 +63,28 @@ class Tiler {
 
   Tile TileOf(const Term& term) const {
     Tile tile{
-        .subject = {term.op_id, term.from}, .node = term.id, .result = rewriter_.Find(term.result)};
+        .request = {term.op_id, term.from}, .node = term.id, .result = rewriter_.Find(term.result)};
     for (ClassId operand : term.operands) {
-      if (rewriter_.IsWeight(operand)) tile.subject.constants.Add(tile.operands.size());
+      if (rewriter_.IsWeight(operand)) tile.request.operands.AddConstant(tile.operands.size());
       tile.operands.push_back(rewriter_.Find(operand));
     }
     tile.novelty = term.from.lifted ? 0 : 1;
+    if (tile.operands.size() < 2) return tile;
+    OperandOrigins& facts = tile.request.operands;
+    const Operator& first = rewriter_.language()[rewriter_.facts(tile.operands[0]).maker];
+    facts.dynamic = first.role == Role::kOpaque && HasTrait(first.call.op, kBindsReader);
+    facts.dequantized_weight = facts.IsConstant(1) && !rewriter_.facts(tile.operands[1]).stored;
+    facts.identical =
+        std::ranges::count(tile.operands, tile.operands[0]) == std::ssize(tile.operands);
     return tile;
   }
 
   void TileNode(const Term& term) {
-    if (term.op.role == Role::kInput || term.op.role == Role::kProjection) return Add(TileOf(term));
+    if (term.op.role == Role::kInput || term.op.role == Role::kProjection) {
+      Tile tile = TileOf(term);
+      tile.device = model_.host();
+      return Add(std::move(tile));
+    }
     AddPriced(TileOf(term));
     if (!term.op.Is("quantize") || !IsPerTensor(term.call()) || !speller_.CanWrite(term)) return;
     for (NodeId node : rewriter_.egraph().nodes(term.operands[0])) {
@@ -90,8 +108,8 @@ class Tiler {
     const std::optional<Call> call = JoinRequantize(dequantize.call(), quantize.call());
     if (!call || !model_.before_backend() || !speller_.CanWrite(dequantize)) return;
     Tile tile = TileOf(quantize);
-    tile.subject.op = rewriter_.language().Intern(*call).op;
-    tile.subject.implied = true;
+    tile.request.op = rewriter_.language().Intern(*call).op;
+    tile.request.implied = true;
     tile.dequantizes = {dequantize.id};
     tile.operands = {rewriter_.Find(dequantize.operands[0])};
     tile.novelty += dequantize.from.lifted ? 0 : 1;
@@ -112,6 +130,9 @@ class Tiler {
 
   void TileGroups(const Term& core, const Term* activation, const Term& quantize) {
     if (core.op.role != Role::kCall && core.op.role != Role::kOpaque) return;
+    // The integer kernels stay those that the input has.
+    const bool on_codes = core.call().attributes.Has(kOnCodes);
+    if (model_.lowering() != nullptr && !on_codes && RoundsOnCodes(core.call().op)) return;
     std::vector<std::vector<Term>> choices;
     size_t variants = 1;
     for (ClassId operand : core.operands) {
@@ -134,10 +155,10 @@ class Tiler {
         tile.dequantizes[i] = take(dequantize);
         tile.operands[i] = rewriter_.Find(dequantize.operands[0]);
       }
-      tile.subject.fusion =
-          Fuse(core.call(), calls, tile.subject.constants,
+      tile.request.fusion =
+          Fuse(core.call(), calls, tile.request.operands,
                activation == nullptr ? nullptr : &activation->call(), quantize.call());
-      if (!tile.subject.fusion) continue;
+      if (!tile.request.fusion) continue;
       if (activation != nullptr) tile.activation = take(*activation);
       tile.quantize = take(quantize);
       tile.result = rewriter_.Find(quantize.result);
@@ -145,34 +166,25 @@ class Tiler {
     }
   }
 
-  // A kernel with weights that has its dequantizes but not its quantize. A back end that matches
-  // whole groups takes it neither as one nor in floats, however fast its float kernel is.
-  bool IsBrokenGroup(const Tile& tile) {
-    const Operator& op = rewriter_.language()[tile.subject.op];
-    if (tile.quantize || !model_.before_backend() || !model_.backend().parameters_on_tensors ||
-        !(op.Is("conv") || op.Is(Form::kMatmul))) {
-      return false;
-    }
-    const ClassId weight = tile.operands[1];
-    return rewriter_.IsWeight(weight) && !rewriter_.facts(weight).stored &&
-           !rewriter_.Terms(tile.operands[0], "dequantize").empty();
-  }
-
-  // Adds the tile at its cheapest spelling, and again at the cheapest whose layout is hidden.
+  // Adds the tile at its cheapest call on each device, and again at the cheapest whose layout is
+  // hidden.
   void AddPriced(Tile tile) {
-    const Spellings spellings = speller_.Unconstrained(tile.subject);
-    for (const bool hidden : {false, true}) {
-      const Spelling* best = nullptr;
-      for (const Spelling& spelling : spellings) {
-        if (HidesLayout(model_, spelling.kernel) != hidden) continue;
-        if (best == nullptr || spelling.cost < best->cost) best = &spelling;
-      }
-      if (best == nullptr) continue;
-      tile.cost = IsBrokenGroup(tile) ? std::max(best->cost, model_.PriceOfFallback(*best->call))
-                                      : best->cost;
-      tile.channels_last = hidden ? best->call : nullptr;
+    const PricedCalls calls = speller_.Unconstrained(tile.request);
+    const auto place = [&](const PricedCall& priced) {
+      return std::pair(priced.on.device, HidesLayout(model_, priced.on.kernel));
+    };
+    for (const PricedCall& priced : calls) {
+      const auto beats = [&](const PricedCall& other) {
+        return place(other) == place(priced) &&
+               std::pair(other.on.cost, &other) < std::pair(priced.on.cost, &priced);
+      };
+      if (std::ranges::any_of(calls, beats)) continue;
+      const bool fused = priced.on.kernel != nullptr && priced.on.kernel->fused;
+      tile.device = priced.on.device;
+      tile.cost = priced.on.cost + (tile.quantize && !fused ? PriceAround(tile) : 0);
+      tile.channels_last = place(priced).second ? std::optional(priced) : std::nullopt;
       // An effect has one tile, or it might run twice.
-      if (Follows(*best) && rewriter_.language()[tile.subject.op].role != Role::kEffect) {
+      if (Follows(priced) && rewriter_.language()[tile.request.op].role != Role::kEffect) {
         for (size_t i = 0; i < tile.operands.size(); ++i) {
           followers_[Index(tile.operands[i])].emplace_back(tiles_.all.size(), i);
         }
@@ -181,9 +193,20 @@ class Tiler {
     }
   }
 
-  bool Follows(const Spelling& spelling) const {
-    return model_.before_backend() && spelling.kernel != nullptr &&
-           spelling.kernel->layout == Layout::kFollows;
+  // What a group's other nodes cost if each runs alone.
+  double PriceAround(const Tile& tile) const {
+    auto nodes = tile.dequantizes;
+    nodes.insert(nodes.end(), {tile.activation, tile.quantize});
+    double cost = 0;
+    for (const std::optional<NodeId>& node : nodes) {
+      if (node) cost += model_.AssignMovement(rewriter_.term(*node).call()).cost;
+    }
+    return cost;
+  }
+
+  bool Follows(const PricedCall& priced) const {
+    return model_.before_backend() && priced.on.kernel != nullptr &&
+           priced.on.kernel->layout == Layout::kFollows;
   }
 
   void Add(Tile tile) {
@@ -203,25 +226,25 @@ class Tiler {
     // The list grows on the way.
     for (size_t next = 0; next < tiles_.all.size(); ++next) {  // NOLINT(modernize-loop-convert)
       const Tile& maker = tiles_.all[next];
-      if (maker.channels_last == nullptr || maker.channels_last->results.size() != 1) continue;
+      if (!maker.channels_last || maker.channels_last->call->results.size() != 1) continue;
       RETURN_IF_ERROR(watch_.Check());
-      const Shape& shape = maker.channels_last->result().shape;
+      const Shape& shape = maker.channels_last->call->result().shape;
       std::vector<const Shape*>& known = spread[maker.result];
       const auto same = [&](const Shape* other) { return *other == shape; };
       if (known.size() == kMaxHeldShapes || std::ranges::any_of(known, same)) continue;
       known.push_back(&shape);
       for (const auto& [index, operand] : followers_[Index(maker.result)]) {
-        for (const Spelling& spelling :
-             speller_.Fitting(tiles_.all[index].subject, operand, shape)) {
-          const Call& call = *spelling.call;
-          if (!Follows(spelling) || call.operands[operand].shape != shape ||
+        for (const PricedCall& priced :
+             speller_.Fitting(tiles_.all[index].request, operand, shape)) {
+          const Call& call = *priced.call;
+          if (!Follows(priced) || call.operands[operand].shape != shape ||
               call.result().shape.size() != shape.size()) {
             continue;
           }
           if (!added.emplace(index, &call).second) break;
           Tile tile = tiles_.all[index];
-          tile.channels_last = &call;
-          tile.cost = spelling.cost;
+          tile.channels_last = priced;
+          tile.cost = priced.on.cost;
           tiles_.by_class[Index(tile.result)].push_back(tiles_.all.size());
           tiles_.all.push_back(std::move(tile));
           break;

@@ -16,7 +16,7 @@ namespace tautomer::internal {
 
 struct Tile {
   // What the kernel runs. Where that is a requantize, `node` is the quantize that stands for it.
-  Subject subject;
+  KernelRequest request;
   NodeId node;
   // The rest of a quantized group. `dequantizes` is by operand of `node`.
   absl::InlinedVector<std::optional<NodeId>, 3> dequantizes;
@@ -29,7 +29,8 @@ struct Tile {
 
   // Set if the back end will convert the tile's tensors to channels-last, with the call whose
   // shapes that assumes.
-  const Call* channels_last = nullptr;
+  std::optional<PricedCall> channels_last;
+  int device = 0;
   double cost = 0;
   // For ties: how many of its nodes the input lacks, and twice how many of its constants.
   int novelty = 0;

@@ -64,7 +64,7 @@ TEST(ProfileTest, AnErrorNamesTheLineAndTheNearestKnownWord) {
               HasSubstr("my.toml:3:8: `byte` must be a number"));
   EXPECT_THAT(ErrorIn("version = 1\n[signatures]\nmine = '(k'"), HasSubstr("my.toml:3:"));
   EXPECT_THAT(ErrorIn("version = 1\nname = "), HasSubstr("my.toml:2:"));
-  EXPECT_THAT(ErrorIn("version = 2"), HasSubstr("version"));
+  EXPECT_THAT(ErrorIn("version = 3"), HasSubstr("version"));
   EXPECT_THAT(ErrorIn("name = 'a'"), HasSubstr("version"));
 }
 

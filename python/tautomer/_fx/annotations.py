@@ -19,6 +19,10 @@ AXIS_ORDER = "axis_order"
 # These refer to the node's axes or name its users, so neither it nor they may change.
 _BINDING = (AXIS_ORDER, "requantize")
 
+# Notes of ir/notes.h.
+_PART_OF_LINEAR = "part_of_linear"
+_NO_PART_OF_LINEAR = "no_part_of_linear"
+
 KEYS = (QUANT_ATTRS, INSERTED_PERMUTE)
 """The keys that a rewritten node gets from `restore`, and never from the node that it replaces."""
 
@@ -27,6 +31,20 @@ def is_per_tensor(node: fx.Node) -> bool:
     """Whether the node's quantization parameters, if any, let its elements be moved."""
     parameters = node.meta.get(QUANT_ATTRS) or {}
     return not any(isinstance(parameter, torch.Tensor) for parameter in parameters.values())
+
+
+def _is_part_of_linear(meta: dict[str, Any]) -> bool:
+    if sources := meta.get("source_fn_stack"):
+        return sources[-1][1] in (torch.nn.Linear, torch.nn.functional.linear)
+    modules = list(meta.get("nn_module_stack", {}).values())
+    return bool(modules) and modules[-1][1] in (torch.nn.Linear, "torch.nn.modules.linear.Linear")
+
+
+def correct_provenance(node: fx.Node, call: AtenNode) -> None:
+    """ExecuTorch turns whatever says that it comes from a linear layer back into one."""
+    if _NO_PART_OF_LINEAR in call.notes and _is_part_of_linear(node.meta):
+        sources = node.meta.get("source_fn_stack", [])
+        node.meta["source_fn_stack"] = [*sources, (node.name, torch.ops.aten.mm.default)]
 
 
 def _binds_users(node: fx.Node) -> bool:
@@ -62,6 +80,8 @@ class Annotations:
             call.opaque = True
         if node.meta.get(INSERTED_PERMUTE):
             call.notes = {INSERTED_PERMUTE: True}
+        if _is_part_of_linear(node.meta):
+            call.notes = {**call.notes, _PART_OF_LINEAR: True}
 
     def restore(self, meta: dict[str, Any], encoding: int, call: AtenNode | None = None) -> None:
         """Annotates a rewritten node."""

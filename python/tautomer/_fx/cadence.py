@@ -30,12 +30,12 @@ _REPLACED = (
 )
 
 
-def has_run(names: Collection[str], backend: str) -> bool:
+def has_run(names: Collection[str], lowering: str) -> bool:
     """Whether an edge graph that calls `names` is to be taken as past Cadence's passes."""
     if any(map(_BEFORE_PASSES.fullmatch, names)):
         return False
     # A float graph may come through the passes without one operator of Cadence's.
-    return backend == "cadence" or any(name.startswith("cadence.") for name in names)
+    return lowering == "cadence" or any(name.startswith("cadence.") for name in names)
 
 
 class CadenceDialect(EdgeDialect):

@@ -30,7 +30,7 @@ class Optimized:
     """The data of new placeholders or attributes, by name."""
 
 
-def dialect_of(module: fx.GraphModule, backend: str, verifier: Any = None) -> Dialect:
+def dialect_of(module: fx.GraphModule, lowering: str, verifier: Any = None) -> Dialect:
     """Works out the dialect from the program's verifier, or else from the operators."""
     graphs = [each.graph for each in module.modules() if isinstance(each, fx.GraphModule)]
     calls = (node for graph in graphs for node in graph.nodes if node.op == "call_function")
@@ -41,7 +41,7 @@ def dialect_of(module: fx.GraphModule, backend: str, verifier: Any = None) -> Di
     dim_order = getattr(verifier(), "use_dim_order", None) if name == "EDGE" else None
     edge = EdgeDialect(all(map(uses_dim_order, graphs)) if dim_order is None else dim_order)
     names = set(map(edge.name, targets))
-    return cadence.CadenceDialect(names) if cadence.has_run(names, backend) else edge
+    return cadence.CadenceDialect(names) if cadence.has_run(names, lowering) else edge
 
 
 def _rebuild(module: fx.GraphModule, graph: fx.Graph, new: Mapping[str, object]) -> fx.GraphModule:
@@ -116,7 +116,7 @@ def optimize_module(
     inputs: Inputs | None = None,
 ) -> Optimized:
     """Optimizes `module`, which is not modified."""
-    dialect, inputs = dialect or dialect_of(module, optimizer.backend), inputs or Inputs()
+    dialect, inputs = dialect or dialect_of(module, optimizer.lowering), inputs or Inputs()
     with FAKE_TENSORS:
         read, graph = _read(module, optimizer, dialect, inputs)
     graph, report = optimizer(graph)

@@ -120,7 +120,7 @@ def optimize_program(
 ) -> tuple[ExportedProgram, Report]:
     """Returns a new program, or `program` itself if nothing is gained, and the report."""
     module = program.graph_module
-    dialect = dialect_of(module, optimizer.backend, program.verifier)
+    dialect = dialect_of(module, optimizer.lowering, program.verifier)
     optimized = optimize_module(module, optimizer, dialect, _inputs(program, shares_buffers))
     if optimized.module is not module:
         program = _assemble(program, optimized.module, optimized.constants)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, overload
 
 from executorch.exir.backend.partitioner import Partitioner
 from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
@@ -11,41 +11,22 @@ from torch import fx
 from torch.export import ExportedProgram
 from torch.fx.passes.infra.pass_base import PassResult
 
-from tautomer._fx import FAKE_TENSORS
-from tautomer._fx.module import copy_module, optimize_module
-from tautomer._fx.program import copy_program, optimize_program
+from tautomer._fx.module import optimize_module
+from tautomer._fx.program import optimize_program
 from tautomer._optimizer import Backend, Optimizer, Options
 from tautomer._report import Report
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_Graph = TypeVar("_Graph", ExportedProgram, fx.GraphModule)
 
+def _declined(partitioners: Sequence[Partitioner]) -> set[str]:
+    """Returns the operators that XNNPACK's partitioner can take, and none of these does."""
+    from executorch.backends.xnnpack.partition.config import ALL_PARTITIONER_CONFIGS
 
-def _unchanged(report: Report) -> Report:
-    """Returns the report on a graph whose optimized form was turned down."""
-    return dataclasses.replace(
-        report,
-        cost_after=report.cost_before,
-        after=report.before,
-        proven_optimal=False,
-        lossy=(),
-        removed=(),
-        remaining=(),
-        sources={},
-        explanation="",
-    )
-
-
-def _fenced(given: _Graph) -> _Graph:
-    """Returns `given`, or a copy with fences for XNNPACK. It may have been optimized before."""
-    from tautomer.executorch._xnnpack.fences import add_fences
-
-    copy: Any = copy_program(given) if isinstance(given, ExportedProgram) else copy_module(given)
-    module = copy.graph_module if isinstance(copy, ExportedProgram) else copy
-    needed = add_fences(module, given.graph) and len(copy.graph.nodes) > len(given.graph.nodes)
-    return copy if needed else given
+    configs = (each.target_partitioner_configs.values() for each in partitioners)
+    taken = {c.target_name for each in configs for c in each if c.enabled_precision_types}
+    return {config.target_name for config in ALL_PARTITIONER_CONFIGS} - taken
 
 
 class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
@@ -91,24 +72,17 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
     ) -> ExportedProgramPassResult | PassResult:
         if not isinstance(target, fx.GraphModule):
             return super().__call__(target)
-        optimized = optimize_module(target, self._optimizer)
-        with FAKE_TENSORS:
-            module = self._choose(target, optimized.module, optimized.report)
-        return PassResult(module, module is not target)
+        optimized = optimize_module(target, self._for_partitioners())
+        self.reports.append(optimized.report)
+        return PassResult(optimized.module, optimized.module is not target)
 
     def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
-        program, report = optimize_program(exported_program, self._optimizer, self._shares_buffers)
-        with FAKE_TENSORS:
-            program = self._choose(exported_program, program, report)
+        optimizer = self._for_partitioners()
+        program, report = optimize_program(exported_program, optimizer, self._shares_buffers)
+        self.reports.append(report)
         return ExportedProgramPassResult(program, program is not exported_program)
 
-    def _choose(self, before: _Graph, after: _Graph, report: Report) -> _Graph:
-        if self._optimizer.backend == "xnnpack":
-            from tautomer.executorch._xnnpack import review
-
-            if after is not before and not review.accepts(before, after, self.partitioners):
-                after, report = before, _unchanged(report)
-            if after is before:
-                after = _fenced(before)
-        self.reports.append(report)
-        return after
+    def _for_partitioners(self) -> Optimizer:
+        if not self.partitioners or self._optimizer.lowering != "xnnpack":
+            return self._optimizer
+        return self._optimizer.without(_declined(self.partitioners))

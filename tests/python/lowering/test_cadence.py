@@ -128,7 +128,7 @@ def test_a_float_graph_gets_no_operator_that_the_passes_have_removed(backend):
 
     edge = cadence.compiler.export_to_edge(Floats(), INPUTS[0])
     stock = cadence.apply_exir_ops_passes(cadence.CompileMode.DEFAULT, edge)
-    dialect = dialect_of(stock.exported_program().graph_module, Optimizer(backend, {}).backend)
+    dialect = dialect_of(stock.exported_program().graph_module, Optimizer(backend, {}).lowering)
     assert isinstance(dialect, CadenceDialect)
     ours = stock.transform([EGraphPass(backend)])
     assert overhead.count(ours.exported_program())["permute"] == 0

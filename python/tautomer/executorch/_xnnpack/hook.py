@@ -12,7 +12,6 @@ import importlib.metadata
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import torch
 from executorch.backends.xnnpack import xnnpack_preprocess
@@ -68,11 +67,13 @@ def rewriting(rewrite: Rewrite) -> Iterator[None]:
                 result, processed_bytes=serialize(graph, bytearray()), data_store_output=store
             )
 
-        with (
-            mock.patch.object(xnnpack_preprocess, "serialize_xnnpack_binary", put_off),
-            mock.patch.object(backend, "preprocess", staticmethod(preprocess_and_rewrite)),
-        ):
+        xnnpack_preprocess.serialize_xnnpack_binary = put_off
+        backend.preprocess = staticmethod(preprocess_and_rewrite)
+        try:
             yield
+        finally:
+            xnnpack_preprocess.serialize_xnnpack_binary = serialize
+            backend.preprocess = staticmethod(preprocess)
 
 
 def _arguments(program: ExportedProgram) -> list[torch.Tensor]:
