@@ -68,6 +68,55 @@ TEST(ProfileTest, AnErrorNamesTheLineAndTheNearestKnownWord) {
   EXPECT_THAT(ErrorIn("name = 'a'"), HasSubstr("version"));
 }
 
+std::string ErrorInOps(int version, absl::string_view name) {
+  return ErrorIn(absl::StrCat("version = ", version, "\n[[kernel]]\nops = ['", name, "']"));
+}
+
+TEST(ProfileTest, AMisspeltOperatorIsAnError) {
+  for (const char* name : {"premute", "permut", "Permute", "PERMUTE", "prmeute", "permutes"}) {
+    EXPECT_THAT(ErrorInOps(1, name), HasSubstr("did you mean `permute`?")) << name;
+  }
+  EXPECT_THAT(ErrorInOps(1, "conv2d"), HasSubstr("did you mean `conv`?"));
+  EXPECT_THAT(ErrorInOps(2, "transpose"), HasSubstr("needs a namespace"));
+  for (const char* custom :
+       {"version = 1\n[[kernel]]\nops = ['swish', 'acme.premute']",
+        "version = 2\n[signatures]\nrelo = '()->()'\n[[kernel]]\nops = ['relo']"}) {
+    EXPECT_TRUE(Profile::Parse(custom).ok()) << custom;
+  }
+}
+
+TEST(ProfileTest, ItsKeysAndNotItsNameSayWhosePassesFollow) {
+  const auto lowering = [](absl::string_view toml) {
+    const Profile profile = Must(Profile::Parse(toml));
+    return profile.backend().lowering_is_certain ? profile.backend().lowering->name : "";
+  };
+  EXPECT_EQ(lowering("version = 2\nname = 'mine'\nlowering = 'xnnpack'"), "xnnpack");
+  EXPECT_EQ(lowering("version = 1\nname = 'xnnpack'"), "");
+  // Copies of built-in profiles of version 1.
+  EXPECT_EQ(lowering("version = 1\n[[kernel]]\nops = ['xnnpack.Add']"), "xnnpack");
+  EXPECT_EQ(lowering("version = 1\n[signatures]\n'cadence.relu' = '()->()'"), "cadence");
+}
+
+TEST(PriceTest, ANodeRunsOnTheFirstDeviceThatTakesItAndValuesPayToCross) {
+  const Profile profile = Must(Profile::Parse(R"(version = 2
+      crossing = { to = "portable", launch = 1e6 }
+      [[kernel]]
+      ops = ["relu", "pow"]
+      where = { other = ["absent", 2] })"));
+  const auto price = [&](absl::string_view exponent) {
+    return PriceGraph(Parse(absl::StrCat("input x: f32[4]; a = relu(x); b = pow(a, other=",
+                                         exponent, "); c = relu(b); output c")),
+                      profile.backend());
+  };
+  EXPECT_NEAR(price("2").total, 2e6, 1e3);
+  const GraphPrice split = price("2.0");
+  EXPECT_NEAR(split.total, 4e6, 1e3);
+  EXPECT_THAT(split.nodes[1].unsupported, HasSubstr("needs another value of `other`"));
+  EXPECT_FALSE(split.nodes[1].illegal);
+  EXPECT_THAT(ErrorIn("version = 2\n[[kernel]]\nops = ['pow']\nwhere = { othre = 2 }"),
+              HasSubstr("did you mean `other`?"));
+}
+
 TEST(ProfileTest, ReadsWhatWindowsEditorsSave) {
   const std::string toml = absl::StrCat("\xEF\xBB\xBFversion = 1\t\r\nname = 'größe'",
                                         absl::StrReplaceAll(kKernels, {{"\n", " \r\n"}}));

@@ -1,12 +1,14 @@
 """Small, realistic modules from a seed, and every pair of operators that XNNPACK takes.
 
-python tests/python/lowering/random_modules.py modules|pairs FIRST COUNT [WAY...]
+python tests/python/lowering/random_modules.py modules|pairs FIRST_BATCH BATCHES [WAY...]
 """
 
 import itertools
 import random
 import sys
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import nn, randn
@@ -19,7 +21,8 @@ from bench.tracing import skip_repeated_work
 # Every extent is this, so that a wrong axis fits the shapes.
 N = 4
 PRECISIONS = ("float", "static", "dynamic")
-PAIRS_PER_MODULE = 16
+MODULES_PER_BATCH = 5
+PAIRS_PER_BATCH = 16
 
 
 def layer(function, **parts):
@@ -141,14 +144,8 @@ DETOURS = (
 )
 
 
-def with_precision(model, inputs, precision):
-    if precision != "float":
-        model = quantize(model, [inputs], is_dynamic=precision == "dynamic")
-    return torch.export.export(model, inputs)
-
-
 def random_module(seed):
-    """Returns a program, its inputs, and what it holds."""
+    """Returns a module and its input."""
     draw = random.Random(seed)
     torch.manual_seed(seed)
     makers = DELEGATED | OTHERS
@@ -175,75 +172,75 @@ def random_module(seed):
         return [*results, m.layers[-1](values[steps[-1][0]])] if again else results
 
     model = Net(forward, layers=nn.ModuleList(makers[name]() for name in names))
-    inputs = (draw.choice((1, 8)) * randn(2, N, N, N),)
-    precision = draw.choices(PRECISIONS, (3, 2, 1))[0]
-    program = with_precision(model, inputs, precision)
-    if draw.random() < 0.25:
-        program = program.run_decompositions()
-    return program, inputs, f"{precision} {names}"
+    return model, draw.choice((1, 8)) * randn(2, N, N, N)
 
 
-def all_pairs():
-    """Gives a precision and two names. Only a pair with weights is quantized at run time."""
-    for precision, pair in itertools.product(PRECISIONS, itertools.product(DELEGATED, repeat=2)):
-        if precision != "dynamic" or pair[1] in ("conv", "linear"):
-            yield precision, *pair
+def pair_module(pair):
+    """Returns the two operators with a detour between them, and an input that they clamp."""
+    draw = random.Random(" ".join(pair))
+    torch.manual_seed(draw.getrandbits(32))
+    first, second = (DELEGATED[name]() for name in pair)
+    # The linear is what an activation is fused into.
+    head = [nn.Linear(N, N)] if pair[0] in ("relu", "relu6", "hardtanh", "clamp") else []
+    return nn.Sequential(*head, first, layer(draw.choice(DETOURS)), second), 8 * randn(2, N, N, N)
 
 
-def pair_module(pairs, precision):
-    """Returns a program in which each of `pairs` has an input of its own, and its inputs."""
+@dataclass(frozen=True)
+class Batch:
+    """Modules side by side in one program, since most of a small lowering's time is fixed."""
 
-    def chain(first, second):
-        draw = random.Random(f"{first} {second}")
-        torch.manual_seed(draw.getrandbits(32))
-        # The linear is what an activation is fused into.
-        head = [nn.Linear(N, N)] if first in ("relu", "relu6", "hardtanh", "clamp") else []
-        detour = layer(draw.choice(DETOURS))
-        return nn.Sequential(*head, DELEGATED[first](), detour, DELEGATED[second]())
+    make: Callable
+    keys: tuple
+    precision: str
+    decomposed: bool = False
 
-    chains = nn.ModuleList(chain(*pair) for pair in pairs)
-    model = Net(lambda m, *xs: [c(x) for c, x in zip(m.chains, xs, strict=True)], chains=chains)
-    inputs = tuple(8 * randn(2, N, N, N) for _ in pairs)
-    return with_precision(model, inputs, precision), inputs
+    def faults(self, ways):
+        """Returns the faults by key. A batch that goes wrong is lowered again in halves."""
+        modules, inputs = zip(*map(self.make, self.keys), strict=True)
+        model = Net(
+            lambda m, *xs: [each(x) for each, x in zip(m.modules_, xs, strict=True)],
+            modules_=nn.ModuleList(modules),
+        )
+        if self.precision != "float":
+            model = quantize(model, [inputs], is_dynamic=self.precision == "dynamic")
+        program = torch.export.export(model, inputs)
+        program = program.run_decompositions() if self.decomposed else program
+        half = len(self.keys) // 2
+        found = faults(program, inputs, ways, excused=not half)
+        if not found or not half:
+            return {self.keys[0]: found} if found else {}
+        halves = (replace(self, keys=keys) for keys in (self.keys[:half], self.keys[half:]))
+        first, second = (each.faults(list(found)) for each in halves)
+        return first | second
 
 
-def faults_of_pairs(pairs, precision, ways):
-    """Returns the faults by pair. Pairs are lowered together, and apart if that goes wrong."""
-    alone = len(pairs) == 1
-    found = faults(*pair_module(pairs, precision), ways, excused=alone)
-    if not found or alone:
-        return {(precision, *pairs[0]): found} if found else {}
-    halves = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
-    apart = [faults_of_pairs(half, precision, list(found)) for half in halves]
-    return apart[0] | apart[1]
+def module_batch(number):
+    seeds = tuple(range(number * MODULES_PER_BATCH, (number + 1) * MODULES_PER_BATCH))
+    draw = random.Random(number)
+    return Batch(random_module, seeds, draw.choices(PRECISIONS, (3, 2, 1))[0], draw.random() < 0.25)
 
 
 def pair_batches():
-    """Gives a precision and pairs, in an order that puts unlike pairs together."""
-    for precision, group in itertools.groupby(all_pairs(), lambda each: each[0]):
-        pairs = [each[1:] for each in group]
+    """Gives every pair in float and int8, and quantized at run time if the second has weights."""
+    for precision in PRECISIONS:
+        seconds = ("conv", "linear") if precision == "dynamic" else DELEGATED
+        pairs = list(itertools.product(DELEGATED, seconds))
         random.Random(0).shuffle(pairs)
-        for start in range(0, len(pairs), PAIRS_PER_MODULE):
-            yield precision, pairs[start : start + PAIRS_PER_MODULE]
+        for start in range(0, len(pairs), PAIRS_PER_BATCH):
+            yield Batch(pair_module, tuple(pairs[start : start + PAIRS_PER_BATCH]), precision)
 
 
 def main(kind, first, count, *ways):
-    """Without `ways`, each module takes the lowering function and one other way in turn."""
+    """Without `ways`, each batch takes the lowering function and one other way in turn."""
     warnings.simplefilter("ignore")
     skip_repeated_work()
-    batches, others, failed = list(pair_batches()), list(WAYS)[1:], 0
-    last = int(first) + int(count)
-    for number in range(int(first), last if kind == "modules" else min(last, len(batches))):
-        taken = ways or ("function", others[number % len(others)])
-        if kind == "modules":
-            program, inputs, label = random_module(number)
-            found = {label: each} if (each := faults(program, inputs, taken, excused=True)) else {}
-        else:
-            found = faults_of_pairs(batches[number][1], batches[number][0], taken)
-        failed += len(found)
-        for label, each in found.items():
-            print(number, label, each, flush=True)
-    print(f"{failed} failed, up to number {number}")
+    batches = pair_batches() if kind == "pairs" else map(module_batch, itertools.count())
+    others, checked, failed = list(WAYS)[1:], 0, 0
+    for number, batch in itertools.islice(enumerate(batches), int(first), int(first) + int(count)):
+        found = batch.faults(ways or ("function", others[number % len(others)]))
+        checked, failed = checked + len(batch.keys), failed + len(found)
+        print(f"{number}: {batch.precision}", *found.items(), sep="\n  ", flush=True)
+    print(f"{checked - failed} passed, {failed} failed")
     return failed
 
 

@@ -16,6 +16,7 @@ from executorch.extension.pybindings import portable_lib
 from torch import nn
 from torch.export import Dim, export
 from torch.nn import functional
+from ways_in import Net
 
 from bench.lowering import overhead, xnnpack, xnnpack_overhead
 from bench.lowering.harness import assert_same_outputs
@@ -25,20 +26,6 @@ from tautomer.executorch import EGraphPass, to_edge_transform_and_lower
 
 # A delegate or a graph that is left as it is would pass every comparison.
 pytestmark = pytest.mark.filterwarnings("error:.* as (it is|they are)")
-
-
-class Net(nn.Module):
-    """`function(self, *inputs)`, with the given layers and parameters as attributes."""
-
-    def __init__(self, function, **parts):
-        super().__init__()
-        self.function = function
-        for name, part in parts.items():
-            setattr(self, name, part)
-        self.eval().requires_grad_(False)
-
-    def forward(self, *inputs):
-        return self.function(self, *inputs)
 
 
 @pytest.fixture(autouse=True)
@@ -258,11 +245,10 @@ def test_a_product_takes_in_a_dequantize_as_in_the_stock_lowering(batch):
     assert ours.bytes["permute"] < stock.bytes["permute"]
 
 
-def test_a_graph_that_the_partitioner_would_take_less_of_is_kept():
+def test_nothing_is_written_for_the_delegate_that_the_given_partitioner_leaves():
     model = Net(lambda _, x: x.permute(1, 0, 2).neg().permute(2, 1, 0).select(0, 1))
     only = {"configs": [configs.NegConfig, configs.PermuteConfig]}
-    with pytest.warns(UserWarning, match="slice_copy would not be delegated"):
-        edge = lower(export(model, draw(4, 5, 6)[0]), **only)
+    edge = lower(export(model, draw(4, 5, 6)[0]), **only)
     assert xnnpack_overhead.outside_operators(edge.exported_program()) == {"aten::select_copy": 1}
 
 

@@ -1,0 +1,21 @@
+"""A slice of the random modules and of the pairs of operators. docs/testing.md has the long run."""
+
+import pytest
+from random_modules import Batch, pair_batches, random_module
+from ways_in import WAYS
+
+PAIR_BATCHES = list(pair_batches())
+
+
+@pytest.mark.parametrize(
+    ("first", "precision", "decomposed"),
+    [(0, "float", False), (3, "float", True), (6, "static", False), (9, "dynamic", False)],
+)
+def test_random_modules(first, precision, decomposed):
+    batch = Batch(random_module, tuple(range(first, first + 3)), precision, decomposed)
+    assert batch.faults(WAYS) == {}
+
+
+@pytest.mark.parametrize("number", [0, 1, len(PAIR_BATCHES) // 2, -1])
+def test_pairs_of_operators(number):
+    assert PAIR_BATCHES[number].faults(["function", "command"]) == {}
