@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "cost/conversions.h"
+#include "ir/notes.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/uses.h"
@@ -92,9 +93,10 @@ class GraphPricer {
     const Work work = WorkOf(call, graph_.symbols());
     const Usage usage{call, work, FactsOf(node), nullptr, node.spelling};
     const Assignment on = model_.Assign(usage);
-    // A profile cannot be expected to know every opaque operator.
-    if ((on.kernel == nullptr || on.device > 0) &&
-        (FindOperator(node.op) != nullptr || model_.Lists(node.op))) {
+    // A profile cannot be expected to know every opaque operator, unless it has a device for them.
+    const bool known = FindOperator(node.op) != nullptr || model_.Lists(node.op) ||
+                       (on.device > 0 && !node.notes.Has(kStandsFor));
+    if (known && (on.kernel == nullptr || on.device > 0)) {
       price_.nodes[index].unsupported = model_.WhyUnsupported(usage);
       price_.nodes[index].illegal = on.kernel == nullptr;
     }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "cost/lowering.h"
 #include "cost/price_graph.h"
 #include "gmock/gmock.h"
 #include "support/graphs.h"

@@ -97,7 +97,7 @@ DELEGATED = {
     "tanh_gelu": lambda: nn.GELU("tanh"),
     "sigmoid": nn.Sigmoid,
     "square": lambda: layer(lambda x: x**2),
-    "unary": lambda: layer(lambda x: (-x).abs().sqrt()),
+    "unary": lambda: layer(lambda x: ((-x).abs() + 1).sqrt()),
     "add": lambda: layer(lambda x: x + x.transpose(1, 3)),
     "add_constant": lambda: layer(lambda m, x: x + m.c, c=randn(1, N, 1, N)),
     "sub": lambda: layer(lambda m, x: m.c - x, c=randn(N)),

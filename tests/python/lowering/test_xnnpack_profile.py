@@ -115,5 +115,5 @@ def test_agrees_with_the_partitioner(shape, dtype, dynamic):
 
     with pytest.raises(Exception, match="Compare"):
         stock(export(model, inputs, dynamic_shapes=sizes), [Compare("xnnpack", time_limit=0)])
-    assert disagreements == []
+    assert not disagreements, "\n".join(disagreements)
     assert verdicts == ({False} if dtype == torch.double else {False, True})
