@@ -30,13 +30,14 @@ absl::StatusOr<Rule> Rule::Parse(std::string name, absl::string_view left, absl:
                .action = *std::move(action)});
 }
 
-Rule Rule::FromPattern(std::string name, const Pattern& left, Applier applier) {
+Rule Rule::FromPattern(std::string name, const Pattern& left, Applier applier, bool local) {
   const internal::Query& query = internal::PatternBody::QueryOf(left);
   return Rule({.name = std::move(name),
                .query = query,
                .applier = std::move(applier),
                .action = {.equations = {{query.root(), query.frame_size}},
-                          .frame_size = query.frame_size + 1}});
+                          .frame_size = query.frame_size + 1},
+               .local = local});
 }
 
 Rule Rule::FromCode(std::string name, Code code) {

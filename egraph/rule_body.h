@@ -13,6 +13,7 @@ struct RuleBody {
   static const RuleBody& Of(const egraph::Rule& rule) { return *rule.body_; }
 
   bool has_callbacks() const { return condition || applier; }
+  bool needs_recheck() const { return has_callbacks() && !local; }
 
   std::string name;
   egraph::Rule::Code code;
@@ -21,6 +22,7 @@ struct RuleBody {
   egraph::Rule::Condition condition;
   egraph::Rule::Applier applier;  // Fills the last register of the action's frame.
   Action action;
+  bool local = false;
 };
 
 }  // namespace tautomer::internal

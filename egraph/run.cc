@@ -99,8 +99,8 @@ class Runner {
     }
     if (stop_ || core_.version() != version || scheduler_.LiftBans()) return;
     // A callback may depend on anything in the e-graph, not only on its match.
-    const auto has_callbacks = [](const PatternRule& rule) { return rule.body.has_callbacks(); };
-    if (snapshot_.epoch() > 1 && std::ranges::any_of(pattern_rules_, has_callbacks)) {
+    const auto rechecks = [](const PatternRule& rule) { return rule.body.needs_recheck(); };
+    if (snapshot_.epoch() > 1 && std::ranges::any_of(pattern_rules_, rechecks)) {
       RunPatternRules(/*recheck=*/true);
     }
     if (!stop_ && core_.version() == version) stop_ = StopReason::kSaturated;
@@ -109,7 +109,7 @@ class Runner {
   void RunPatternRules(bool recheck) {
     Snapshot::Scope scope = Snapshot::Scope::kRecent;
     for (PatternRule& rule : pattern_rules_) {
-      if (recheck && rule.body.has_callbacks()) rule.seen = 0;
+      if (recheck && rule.body.needs_recheck()) rule.seen = 0;
       if (scheduler_.IsBanned(rule.index)) continue;
       if (ScopeFor(*rule.body.query, rule.seen, snapshot_.epoch() + 1) == Snapshot::Scope::kAll) {
         scope = Snapshot::Scope::kAll;

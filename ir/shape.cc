@@ -8,7 +8,14 @@
 
 namespace tautomer::internal {
 
-Dim Product(absl::Span<const Dim> dims) { return *CheckedProduct(dims); }
+Dim Product(absl::Span<const Dim> dims) {
+  uint64_t product = 1;
+  for (const Dim& dim : dims) {
+    if (!dim.is_static()) return *CheckedProduct(dims);
+    product *= dim.factor();
+  }
+  return static_cast<int64_t>(product);
+}
 
 std::optional<Dim> CheckedProduct(absl::Span<const Dim> dims) {
   std::optional<Dim> product = 1;

@@ -25,6 +25,8 @@ struct Algorithm {
   const char* outer;
   const char* inner;
   void (*apply)(RuleContext&, const Match&);
+  // It looks at no e-nodes but those.
+  bool local = true;
   Scope scope = Scope::kUsual;
 };
 
@@ -32,19 +34,19 @@ struct Algorithm {
 constexpr Algorithm kAlgorithms[] = {
     {"slice_of_slice",      "slice",       "slice",      SliceOfSlice},
     {"slice_of_cat",        "slice",       "cat",        SliceOfCat},
-    {"cat_of_cat",          "cat",         nullptr,      CatOfCat, Scope::kEveryLayout},
-    {"cat_of_slices",       "cat",         nullptr,      CatOfSlices, Scope::kEveryLayout},
+    {"cat_of_cat",          "cat",         nullptr,      CatOfCat, false, Scope::kEveryLayout},
+    {"cat_of_slices",       "cat",         nullptr,      CatOfSlices, false, Scope::kEveryLayout},
     {"absorb_expand",       "@broadcasts", "expand",     AbsorbExpand},
-    {"transposed_operand",  "matmul",      nullptr,      TransposeOperands},
-    {"channels_last",       "@window",     nullptr,      SwitchChannelsLast},
-    {"innermost_axis",      "@axes",       nullptr,      MakeAxisInnermost},
+    {"transposed_operand",  "matmul",      nullptr,      TransposeOperands, false},
+    {"channels_last",       "@window",     nullptr,      SwitchChannelsLast, false},
+    {"innermost_axis",      "@axes",       nullptr,      MakeAxisInnermost, false},
     {"prelu_slope",         "prelu",       nullptr,      ExpandPreluSlope},
     {"hoist_quantize",      "quantize",    "@carrier",   HoistConversion},
     {"hoist_dequantize",    "dequantize",  "@carrier",   HoistConversion},
-    {"sink_quantize",       "@carrier",    "quantize",   SinkConversion, Scope::kFirstOperand},
-    {"sink_dequantize",     "@carrier",    "dequantize", SinkConversion, Scope::kFirstOperand},
+    {"sink_quantize",       "@carrier",    "quantize",   SinkConversion, false, Scope::kFirstOperand},
+    {"sink_dequantize",     "@carrier",    "dequantize", SinkConversion, false, Scope::kFirstOperand},
     {"round_trip",          "quantize",    "dequantize", CancelRoundTrip},
-    {"wrap_codes",          "dequantize",  nullptr,      AddRoundTrip},
+    {"wrap_codes",          "dequantize",  nullptr,      AddRoundTrip, false},
     {"join_requantize",     "quantize",    "dequantize", FormRequantize},
     {"split_requantize",    "requantize",  nullptr,      OpenRequantize},
     {"quantize_of_clamp",   "quantize",    "clamp",      QuantizeOfClamp},
@@ -52,21 +54,24 @@ constexpr Algorithm kAlgorithms[] = {
     {"idle_clamp",          "clamp",       nullptr,      DropIdleClamp},
     {"abs_of_dequantize",   "abs",         "dequantize", AbsOfDequantize},
     {"rank_of_dequantize",  "@ranks",      "dequantize", RankOfDequantize},
-    {"idle_function",       "quantize",    nullptr,      DropIdleFunction},
-    {"lookup_table",        "quantize",    nullptr,      FormLookupTable},
+    {"idle_function",       "quantize",    nullptr,      DropIdleFunction, false},
+    {"lookup_table",        "quantize",    nullptr,      FormLookupTable, false},
 };
 // clang-format on
 
-void ApplyAlgorithm(RuleContext& context, const Algorithm& rule, const egraph::Match& match) {
-  const Rewriter& rewriter = context.rewriter;
-  const Term outer = rewriter.term(match.node("?outer"));
-  const Term inner = rule.inner != nullptr ? rewriter.term(match.node("?inner")) : outer;
+absl::Status ApplyAlgorithm(const Algorithm& rule, RuleContext& context, const egraph::Match& match,
+                            absl::Span<const Term> terms) {
+  const Term& outer = terms.front();
+  const Term& inner = terms.back();
   // The quantize of a constant is rewritten, or round trips of a constant would pile up without
   // end.
-  if (rewriter.facts(outer.result).stored && !outer.op.Is("quantize")) return;
-  if (outer.from.relaid && inner.from.relaid && rule.scope != Scope::kEveryLayout) return;
+  const bool folded = context.rewriter.facts(outer.result).stored && !outer.op.Is("quantize");
+  const bool relaid = outer.from.relaid && inner.from.relaid && rule.scope != Scope::kEveryLayout;
   const bool anywhere = rule.inner != nullptr && rule.scope != Scope::kFirstOperand;
-  rule.apply(context, {outer, inner, anywhere ? match.classes("?before").size() : 0});
+  if (!folded && !relaid) {
+    rule.apply(context, {outer, inner, anywhere ? match.classes("?before").size() : 0});
+  }
+  return absl::OkStatus();
 }
 
 // A custom rule names an operator as its e-node does, and also finds opaque ones.
@@ -85,16 +90,15 @@ absl::StatusOr<RuleBook> RuleBook::For(const Options& options) {
     book.AddCustomRule(rule);
   }
   book.AddAlgorithms();
-  std::vector<std::string> known;
-  for (const auto& [name, equations] : BuiltInRuleSets()) known.push_back(name);
   const Backend& backend = options.profile.backend();
   const std::vector<std::string> unstated = {"clamps", "neutral", "scales"};
   for (const std::string& name : backend.rule_sets.value_or(unstated)) {
-    if (!BuiltInRuleSets().contains(name)) {
+    const std::string nearest = Nearest(name, BuiltInRuleSets());
+    if (nearest != name) {
       return Invalid("the profile `", backend.name, "` has the unknown rule set `", name,
-                     "` in `rules`; did you mean `", Nearest(name, known), "`?");
+                     "` in `rules`; did you mean `", nearest, "`?");
     }
-    book.AddEquations(BuiltInRuleSets().at(name));
+    book.AddEquations(BuiltInEquations(name));
   }
   return book;
 }
@@ -108,9 +112,7 @@ void RuleBook::AddEquations(absl::Span<const Equation> equations) {
     std::vector<std::string> calls;
     for (const std::string& pattern : PatternsOf(equation, calls)) {
       rules_.push_back({equation.name, equation.grade, Compile(pattern), calls,
-                        [&equation](RuleContext& context, const egraph::Match& match) {
-                          return ApplyEquation(context, equation, match);
-                        }});
+                        std::bind_front(ApplyEquation, std::cref(equation)), /*local=*/true});
     }
   }
 }
@@ -124,31 +126,26 @@ void RuleBook::AddCustomRule(const CustomRule& rule) {
     pattern =
         absl::StrCat(label, "@(", QuoteSymbol(CustomKind(op)), " ", pattern, " ", label, "b...)");
   }
-  rules_.push_back({rule.name, Grade::kExact, Compile(pattern), labels,
-                    [&rule, labels](RuleContext& context, const egraph::Match& match) {
-                      std::vector<Term> chain;
-                      for (const std::string& label : labels) {
-                        chain.push_back(context.rewriter.term(match.node(label)));
-                      }
-                      return ApplyCustomRule(context, rule, chain);
-                    }});
+  rules_.push_back(
+      {rule.name, Grade::kExact, Compile(pattern), labels,
+       [&rule](RuleContext& context, const egraph::Match&, absl::Span<const Term> chain) {
+         return ApplyCustomRule(context, rule, chain);
+       }});
 }
 
 void RuleBook::AddAlgorithms() {
   for (const Algorithm& rule : kAlgorithms) {
     std::string inner;
-    std::vector<std::string> nodes;
+    std::vector<std::string> nodes = {"?outer"};
     if (rule.inner != nullptr) {
       inner = absl::StrCat(rule.scope == Scope::kFirstOperand ? "" : "?before... ", "?inner@(",
                            rule.inner, " ?below...)");
-      nodes = {"?outer", "?inner"};
+      nodes.emplace_back("?inner");
     }
     rules_.push_back({rule.name, Grade::kExact,
                       Compile(absl::StrCat("?outer@(", rule.outer, " ", inner, " ?after...)")),
-                      nodes, [&rule](RuleContext& context, const egraph::Match& match) {
-                        ApplyAlgorithm(context, rule, match);
-                        return absl::OkStatus();
-                      }});
+                      nodes, std::bind_front(ApplyAlgorithm, rule), rule.local,
+                      /*repeats=*/inner.empty()});
   }
 }
 

@@ -18,9 +18,13 @@ struct Rule {
   Grade grade = Grade::kExact;
   // Its symbols are kinds of operators.
   egraph::Pattern pattern;
-  // The labels of the nodes on which it has nothing more to say once it has fired. None if it may.
+  // The labels of its nodes, which `apply` gets in this order.
   std::vector<std::string> nodes;
-  std::function<absl::Status(RuleContext&, const egraph::Match&)> apply;
+  std::function<absl::Status(RuleContext&, const egraph::Match&, absl::Span<const Term>)> apply;
+  // As in egraph::Rule::FromPattern.
+  bool local = false;
+  // It may have more to say about nodes on which it has fired.
+  bool repeats = false;
 };
 
 class RuleBook {

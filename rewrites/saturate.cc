@@ -23,10 +23,12 @@ class Saturation {
     for (const Rule& rule : book_.rules()) {
       if (exact && rule.grade == Grade::kRounding) continue;
       rules.push_back(egraph::Rule::FromPattern(
-          rule.name, rule.pattern, [this, &rule](egraph::EGraph&, const egraph::Match& match) {
+          rule.name, rule.pattern,
+          [this, &rule](egraph::EGraph&, const egraph::Match& match) {
             Apply(rule, match);
             return std::nullopt;
-          }));
+          },
+          rule.local));
     }
     for (const auto pass :
          {&Saturation::Compose, &Saturation::SpreadLayouts, &Saturation::Compose}) {
@@ -60,11 +62,13 @@ class Saturation {
   void Apply(const Rule& rule, const egraph::Match& match) {
     std::pair<const Rule*, egraph::NodeList> key = {&rule, {}};
     for (const std::string& label : rule.nodes) key.second.push_back(match.node(label));
-    if (Interrupted() || (!rule.nodes.empty() && fired_.contains(key))) return;
+    if (Interrupted() || (!rule.repeats && fired_.contains(key))) return;
+    terms_.clear();
+    for (NodeId node : key.second) terms_.push_back(rewriter_.term(node));
     rewriter_.BeginRule(rule.name, rule.grade == Grade::kRounding);
-    failure_ = rule.apply(context_, match);
+    failure_ = rule.apply(context_, match, terms_);
     if (!failure_.ok()) failure_ = At(absl::StrCat("the rule `", rule.name, "`"), failure_);
-    if (rewriter_.fired() && !rule.nodes.empty()) fired_.insert(std::move(key));
+    if (rewriter_.fired() && !rule.repeats) fired_.insert(std::move(key));
   }
 
   void Compose(Changed changed) {
@@ -106,6 +110,7 @@ class Saturation {
   // By operator, attributes and shapes included.
   std::vector<std::vector<OpId>> kinds_;
   absl::flat_hash_set<std::pair<const Rule*, egraph::NodeList>> fired_;
+  std::vector<Term> terms_;
 };
 
 }  // namespace

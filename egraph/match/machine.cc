@@ -57,6 +57,7 @@ class Machine {
         end_(clause.atoms.data() + clause.atoms.size()),
         seen_(seen),
         scope_(ScopeFor(query, seen, snapshot.epoch())),
+        depth_(std::max(query.depth, 1U)),
         only_new_(query.clauses.size() == 1),
         frame_(query.frame_size),
         batcher_(batcher),
@@ -67,6 +68,7 @@ class Machine {
     std::optional<OpId> op;
     if (first != end_ && !first->op_variable) op = first->op;
     for (const ClassId root : snapshot_.Roots(scope_, op)) {
+      if (scope_ == Snapshot::Scope::kRecent && snapshot_.Distance(root) >= depth_) continue;
       frame_[clause_.root] = Index(root);
       if (!Continue(first, /*is_new=*/first == end_)) return false;
     }
@@ -183,6 +185,7 @@ class Machine {
   const Atom* end_;
   Epoch seen_;
   Snapshot::Scope scope_;
+  uint32_t depth_;
   bool only_new_;  // In a join, an old match may meet a new one.
   std::vector<uint32_t> frame_;
   Batcher& batcher_;
@@ -274,6 +277,8 @@ Snapshot::Scope ScopeFor(const Query& query, Epoch seen, Epoch now) {
 
 bool FindMatches(const Snapshot& snapshot, const Query& query, Epoch seen, size_t frame_size,
                  absl::FunctionRef<bool(Frames)> consume) {
+  const auto absent = [&](const Atom& atom) { return !atom.op_variable && !snapshot.Has(atom.op); };
+  if (std::ranges::any_of(query.clauses[0].atoms, absent)) return true;
   Batcher batcher(frame_size, consume);
   const auto emit = [&](const std::vector<uint32_t>& frame, bool) { return batcher.Add(frame); };
   const bool finished = query.clauses.size() == 1

@@ -17,6 +17,8 @@ void Snapshot::Update(Edits& edits, Scope widest) {
   extents_.resize(core_.id_limit());
   is_changed_.resize(core_.id_limit());
   is_updated_.resize(core_.id_limit());
+  distances_.resize(core_.id_limit());
+  depth_ = 0;
 
   for (uint32_t id = edits.known_ids; id < core_.id_limit(); ++id) MarkChanged(ClassId{id});
   for (const ClassId id : edits.reshaped) MarkChanged(id);
@@ -30,6 +32,7 @@ void Snapshot::Update(Edits& edits, Scope widest) {
   CopyChangedClasses();
   if (store_.rows.size() > 2 * core_.node_count()) Compact();
   recent_roots_ = IndexRoots(RecentClasses());
+  for (const auto& [op, classes] : recent_roots_.by_op) ops_.insert(op);
   all_roots_.reset();
   if (widest == Scope::kAll && recent_roots_.classes.size() < core_.class_count()) {
     all_roots_ = IndexRoots(core_.classes());
@@ -41,8 +44,10 @@ void Snapshot::Update(Edits& edits, Scope widest) {
 
 void Snapshot::MarkChanged(ClassId id) {
   id = core_.Find(id);
-  if (!is_changed_[Index(id)]) changed_.push_back(id);
+  if (is_changed_[Index(id)]) return;
+  changed_.push_back(id);
   is_changed_[Index(id)] = true;
+  distances_[Index(id)] = depth_;
 }
 
 // Following the ring of a class misses the cache at each step, dead nodes included. So where much
@@ -168,7 +173,7 @@ absl::Span<const ClassId> Snapshot::Roots(Scope scope, std::optional<OpId> op) c
 
 std::vector<ClassId> Snapshot::RecentClasses() {
   size_t next = 0;
-  for (uint32_t depth = 1; depth < reach_; ++depth) {
+  for (depth_ = 1; depth_ < reach_; ++depth_) {
     // Trying the other classes is then cheaper than ruling them out.
     if (IsLargePart(changed_)) return core_.classes();
     for (const size_t end = changed_.size(); next < end; ++next) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "egraph/core.h"
 #include "tautomer/egraph/pattern.h"
@@ -59,6 +60,13 @@ class Snapshot {
 
   // Ascending: the classes in scope that have a node with that operator or kind, or all of them.
   absl::Span<const ClassId> Roots(Scope scope, std::optional<OpId> op) const;
+
+  // A class of kRecent is at least so many parents above a change.
+  uint32_t Distance(ClassId id) const {
+    return is_changed_[Index(id)] ? distances_[Index(id)] : depth_;
+  }
+  // Whether any node has had that operator or kind.
+  bool Has(OpId op) const { return ops_.contains(op); }
 
   // By ascending operator and arity.
   absl::Span<const Group> groups(ClassId id) const { return store_.GroupsOf(extents_[Index(id)]); }
@@ -133,8 +141,11 @@ class Snapshot {
   std::vector<Extent> extents_;
   std::vector<bool> is_changed_;
   std::vector<bool> is_updated_;
+  std::vector<uint32_t> distances_;
 
   std::vector<ClassId> changed_;  // In the last update.
+  uint32_t depth_ = 0;            // How far above those the search for parents has come.
+  absl::flat_hash_set<OpId> ops_;
   RootIndex recent_roots_;
   std::optional<RootIndex> all_roots_;  // If asked for, and not the same.
   std::vector<Member> members_;

@@ -67,10 +67,13 @@ class Dim {
   // The largest extent that provably divides both.
   friend Dim Gcd(const Dim& a, const Dim& b);
 
-  friend bool operator==(const Dim&, const Dim&) = default;
+  friend bool operator==(const Dim& a, const Dim& b) {
+    return a.factor_ == b.factor_ && a.symbol_count_ == b.symbol_count_ &&
+           (a.is_static() || a.symbols_ == b.symbols_);
+  }
   template <typename H>
   friend H AbslHashValue(H hash, const Dim& dim) {
-    return H::combine(std::move(hash), dim.factor_, dim.symbols());
+    return H::combine(std::move(hash), dim.factor_, dim.symbols_[0]);
   }
 
  private:

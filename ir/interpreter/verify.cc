@@ -174,7 +174,7 @@ class Verifier {
     }
     std::string distance;
     if (wide != nullptr && IsFloat(a.type().dtype)) {
-      Accuracy accuracy;
+      Accuracy accuracy = {.slack = 1e-5};
       accuracy.Add(*wide, a, b);
       result_.held_to_float64 = true;
       result_.original_float64_error =

@@ -105,15 +105,16 @@ class EquationMatch {
   EquationMatch(RuleContext& context, const Equation& equation, const egraph::Match& match)
       : context_(context), rewriter_(context.rewriter), equation_(equation), match_(match) {}
 
-  absl::Status Apply() {
-    if (!Bind(equation_.left) || !MayRewrite()) return absl::OkStatus();
+  absl::Status Apply(absl::Span<const Term> terms) {
+    if (!MayRewrite(terms) || !Bind(equation_.left)) return absl::OkStatus();
     // The input's own shape spares views.
     const Shape& written = root().from.exemplar->result().shape;
     for (const bool finest : {false, true}) {
+      const Shape shape = finest ? FinestShape(equation_.left) : written;
+      if (finest && shape == written) break;
       MatchGraph graph(context_);
       EquationInstance instance(equation_, graph.graph());
-      RETURN_IF_ERROR(
-          Propose(equation_.left, finest ? FinestShape(equation_.left) : written, graph, instance));
+      RETURN_IF_ERROR(Propose(equation_.left, shape, graph, instance));
       const absl::StatusOr<ValueId> left = instance.BuildLeft();
       if (!left.ok() || !IsTheMatch(graph.graph(), instance)) continue;
       const absl::StatusOr<ValueId> right = instance.BuildRight(*left);
@@ -128,7 +129,7 @@ class EquationMatch {
   }
 
  private:
-  // A matched e-node, with its operands in the order of the rule.
+  // A matched e-node, with its operands in the order of the rule, and one element for each number.
   struct Site {
     Term term;
     Call call;
@@ -149,36 +150,41 @@ class EquationMatch {
     Classes operands(term.operands.begin(), term.operands.end());
     const bool other = operands.size() == 1 && TakesOther(term.call().op);
     if (operands.size() + (other ? 1 : 0) != parts.size()) return false;
-    Call& call = sites_.emplace(expression.label, Site{term, term.call()}).first->second.call;
-    if (Commutes(expression) && !other && !rewriter_.Same(operands[0], match_[parts[0].label])) {
-      std::swap(operands[0], operands[1]);
-      std::swap(call.operands[0], call.operands[1]);
-    }
+    const bool swapped =
+        Commutes(expression) && !other && !rewriter_.Same(operands[0], match_[parts[0].label]);
+    if (swapped) std::swap(operands[0], operands[1]);
     for (size_t i = 0; i < operands.size(); ++i) {
       // A node that changes nothing would match again on top of itself.
       if (rewriter_.Same(operands[i], term.result)) return false;
-      if (!BindOperand(parts[i], rewriter_.Find(operands[i]), call.operands[i])) return false;
+      if (!BindOperand(parts[i], rewriter_.Find(operands[i]))) return false;
     }
-    if (!other) return true;
-    const Attribute& value = *call.attributes.Find("other");
-    const DType dtype = call.operands[0].dtype;
-    // A float makes a comparison of integers one of floats.
-    return (IsFloat(dtype) || !std::holds_alternative<double>(value)) &&
-           BindNumber(parts[1], NumberOf(value), dtype);
+    if (other) {
+      const Attribute& value = *term.call().attributes.Find("other");
+      const DType dtype = term.call().operands[0].dtype;
+      // A float makes a comparison of integers one of floats.
+      if (!IsFloat(dtype) && std::holds_alternative<double>(value)) return false;
+      if (!BindNumber(parts[1], NumberOf(value), dtype)) return false;
+    }
+    Call& call = sites_.emplace(expression.label, Site{term, term.call()}).first->second.call;
+    if (swapped) std::swap(call.operands[0], call.operands[1]);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (IsNumber(parts[i])) call.operands[i].shape = {1};
+    }
+    return true;
   }
 
-  // A number is left with one element in `type`.
-  bool BindOperand(const Expression& part, ClassId id, Type& type) {
-    using enum PatternVariable::Kind;
+  bool IsNumber(const Expression& part) const {
+    return part.kind == Expression::Kind::kVariable ? !equation_.variables.at(part.name).typed()
+                                                    : part.kind == Expression::Kind::kLiteral;
+  }
+
+  bool BindOperand(const Expression& part, ClassId id) {
     if (part.kind == Expression::Kind::kCall) return match_[part.label] == id && Bind(part);
-    if (part.kind == Expression::Kind::kLiteral || !equation_.variables.at(part.name).typed()) {
-      type.shape = {1};
-      return BindNumber(part, UniformValue(id), type.dtype);
-    }
-    const PatternVariable& variable = equation_.variables.at(part.name);
-    if (variable.kind != kTensor && !rewriter_.facts(id).stored) return false;
-    if (variable.unshared && IsSharedWeight(id)) return false;
-    return bound_.try_emplace(part.name, Bound{id, 0, type.dtype}).first->second.id == id;
+    const DType dtype = rewriter_.elements(id).dtype;
+    if (IsNumber(part)) return BindNumber(part, UniformValue(id), dtype);
+    if (equation_.IsConstant(part) && !rewriter_.facts(id).stored) return false;
+    if (equation_.variables.at(part.name).unshared && IsSharedWeight(id)) return false;
+    return bound_.try_emplace(part.name, Bound{id, 0, dtype}).first->second.id == id;
   }
 
   bool BindNumber(const Expression& part, std::optional<double> number, DType dtype) {
@@ -232,21 +238,21 @@ class EquationMatch {
     return !sources.empty() && IsSharedWeight(sources[0]);
   }
 
-  bool MayRewrite() {
+  bool MayRewrite(absl::Span<const Term> terms) {
     bool relaid = true;
     bool in_kernel = false;
     bool names_conversion = false;
-    for (const auto& [label, site] : sites_) {
-      const Provenance& from = site.term.from;
+    for (const Term& term : terms) {
+      const Provenance& from = term.from;
       if (equation_.grade == Grade::kRounding && !context_.guard.MayRound(from.node)) return false;
       relaid &= from.relaid;
       in_kernel |= context_.guard.IsIntegerKernel(from.node);
-      names_conversion |= site.call.op == "quantize" || site.call.op == "dequantize";
+      names_conversion |= term.op.Is("quantize") || term.op.Is("dequantize");
       generation_ = std::max<uint8_t>(generation_, from.generation + 1);
     }
     // A match in another layout gives what the layout rule will.
     return !relaid && (!in_kernel || names_conversion) && generation_ <= kMaxGenerations &&
-           !rewriter_.facts(root().result).stored &&
+           !rewriter_.facts(match_.root()).stored &&
            !(equation_.needs_free_scales && rewriter_.model().backend().parameters_on_tensors);
   }
 
@@ -374,9 +380,9 @@ std::vector<std::string> PatternsOf(const Equation& equation, std::vector<std::s
   return PatternsOf(equation, equation.left, calls);
 }
 
-absl::Status ApplyEquation(RuleContext& context, const Equation& equation,
-                           const egraph::Match& match) {
-  return EquationMatch(context, equation, match).Apply();
+absl::Status ApplyEquation(const Equation& equation, RuleContext& context,
+                           const egraph::Match& match, absl::Span<const Term> terms) {
+  return EquationMatch(context, equation, match).Apply(terms);
 }
 
 }  // namespace tautomer::internal

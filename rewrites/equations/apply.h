@@ -20,8 +20,8 @@ absl::string_view KindOf(const OperatorInfo& info);
 std::vector<std::string> PatternsOf(const Equation& equation, std::vector<std::string>& calls);
 
 // A pattern knows only kinds. This looks for shapes under which the left side is exactly the
-// matched e-nodes, and adds the right side under the same shapes.
-absl::Status ApplyEquation(RuleContext& context, const Equation& equation,
-                           const egraph::Match& match);
+// matched `terms`, and adds the right side under the same shapes.
+absl::Status ApplyEquation(const Equation& equation, RuleContext& context,
+                           const egraph::Match& match, absl::Span<const Term> terms);
 
 }  // namespace tautomer::internal

@@ -177,8 +177,9 @@ class RuleParser {
       status.Update(CheckVariablesAreKnown(equation, comparison));
     }
     status.Update(ListTypings(equation));
-    equations_.push_back(equation);
-    return At(absl::StrCat(equation.place, ": the rule `", equation.name, "`"), status);
+    RETURN_IF_ERROR(At(absl::StrCat(equation.place, ": the rule `", equation.name, "`"), status));
+    equations_.push_back(std::move(equation));
+    return absl::OkStatus();
   }
 
   absl::Status ParseCondition(Equation& equation) {
@@ -186,8 +187,7 @@ class RuleParser {
     if (scanner_.Peek().text != "(" || absl::c_linear_search(operators_, head)) {
       return ParseComparison(equation);
     }
-    const Words known = OperatorNames({"constant", "scalar", "unshared", "type", "free_scales"});
-    RETURN_IF_ERROR(OneOf("condition", known).status());
+    RETURN_IF_ERROR(OneOf("condition", conditions_).status());
     scanner_.Next();
     if (head == "free_scales") {
       equation.needs_free_scales = true;
@@ -243,7 +243,8 @@ class RuleParser {
     }
     if (call) return ParseCall();
     Expression leaf;
-    if (Scanner ahead = scanner_; token.kind != Token::Kind::kWord || ParseAttribute(ahead).ok()) {
+    if (token.kind != Token::Kind::kWord || word == "true" || word == "false" || word == "inf" ||
+        word == "nan") {
       ASSIGN_OR_RETURN(leaf.literal, ParseAttribute(scanner_));
       return leaf;
     }
@@ -305,6 +306,8 @@ class RuleParser {
   absl::string_view file_name_;
   Scanner scanner_;
   const Words operators_ = OperatorNames();
+  const Words conditions_ =
+      OperatorNames({"constant", "scalar", "unshared", "type", "free_scales"});
   std::map<std::string, Expression> named_;
   int terms_ = 0;
   std::vector<Equation> equations_;

@@ -1,5 +1,7 @@
 #include "rewrites/equations/rule_file.h"
 
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "ir/status.h"
@@ -8,18 +10,38 @@
 #include "tautomer/rule.h"
 
 namespace tautomer {
+namespace internal {
+namespace {
 
-const std::map<std::string, std::vector<internal::Equation>>& internal::BuiltInRuleSets() {
-  static constexpr std::pair<const char*, const char*> kFiles[] = {
+struct BuiltInRuleSet {
+  const char* name;
+  const char* text;
+};
+
+constexpr BuiltInRuleSet kBuiltInRuleSets[] = {
 #include "built_in_rules.inc"
-  };
-  static const auto* const sets = [] {
-    auto* map = new std::map<std::string, std::vector<Equation>>();
-    for (const auto& [name, text] : kFiles) (*map)[name] = ParseEquations(text, name).value();
-    return map;
-  }();
-  return *sets;
+};
+
+}  // namespace
+
+std::vector<std::string> BuiltInRuleSets() {
+  std::vector<std::string> names;
+  for (const BuiltInRuleSet& set : kBuiltInRuleSets) names.emplace_back(set.name);
+  return names;
 }
+
+const std::vector<Equation>& BuiltInEquations(const std::string& set) {
+  static auto* const parsed = new std::map<std::string, std::vector<Equation>>();
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  const auto [entry, fresh] = parsed->try_emplace(set);
+  for (const auto& [name, text] : kBuiltInRuleSets) {
+    if (fresh && name == set) entry->second = ParseEquations(text, name).value();
+  }
+  return entry->second;
+}
+
+}  // namespace internal
 
 absl::StatusOr<RuleFile> RuleFile::Parse(absl::string_view text, absl::string_view file_name) {
   ASSIGN_OR_RETURN(const std::string decoded, internal::DecodeText(text, file_name));

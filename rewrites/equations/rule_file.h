@@ -1,7 +1,6 @@
 // The rule sets that are built in, from rewrites/rules/*.rules.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -9,7 +8,9 @@
 
 namespace tautomer::internal {
 
-// By name. A test checks their equations, so that no run has to.
-const std::map<std::string, std::vector<Equation>>& BuiltInRuleSets();
+std::vector<std::string> BuiltInRuleSets();
+
+// Those of one of them. A test checks these, so that no run has to.
+const std::vector<Equation>& BuiltInEquations(const std::string& set);
 
 }  // namespace tautomer::internal

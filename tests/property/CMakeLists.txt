@@ -4,3 +4,4 @@ target_compile_definitions(property_test PRIVATE TAUTOMER_EXAMPLES="${Tautomer_S
 if(CMAKE_BUILD_TYPE STREQUAL Release)
   target_compile_options(property_test PRIVATE -O2)
 endif()
+target_compile_definitions(property_test PRIVATE TAUTOMER_SOURCE="${Tautomer_SOURCE_DIR}")

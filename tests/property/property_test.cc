@@ -27,7 +27,7 @@ constexpr int64_t kBatch = 20;
 constexpr char kPermissiveProfile[] = R"(
 version = 1
 name = "permissive"
-rules = ["clamps", "neutral", "scales", "scalar_attributes", "powers", "silu", "gelu", "weights"]
+rules = ["clamps", "neutral", "scales", "scalar_attributes", "powers", "silu", "gelu", "arithmetic", "linears", "convolutions"]
 
 [cost]
 launch = 10

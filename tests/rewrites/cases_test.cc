@@ -189,9 +189,10 @@ TEST(RulesTest, EachIsDocumentedFiresAndHasATwin) {
   const Options options;
   const internal::RuleBook book = Must(internal::RuleBook::For(options));
   for (const internal::Rule& rule : book.rules()) rules.insert(rule.name);
-  for (const auto& [set, equations] : internal::BuiltInRuleSets()) {
+  for (const std::string& set : internal::BuiltInRuleSets()) {
     EXPECT_TRUE(absl::StrContains(manual, "`" + set + "`")) << set;
-    for (const internal::Equation& equation : equations) rules.insert(equation.name);
+    for (const internal::Equation& equation : internal::BuiltInEquations(set))
+      rules.insert(equation.name);
   }
   for (const std::string& rule : rules)
     EXPECT_TRUE(absl::StrContains(manual, "`" + rule + "`")) << rule;

@@ -38,8 +38,8 @@ bool Fires(const RuleFile& file, const std::string& graph) {
 RuleFile Mine(const std::string& rule) { return Must(RuleFile::Parse("rule mine " + rule)); }
 
 TEST(BuiltInRulesTest, HoldForEveryTypeThatTheyMatch) {
-  for (const auto& [set, equations] : internal::BuiltInRuleSets()) {
-    for (const internal::Equation& equation : equations) {
+  for (const std::string& set : internal::BuiltInRuleSets()) {
+    for (const internal::Equation& equation : internal::BuiltInEquations(set)) {
       internal::Equation checked = equation;
       const absl::Status status = CheckEquation(checked);
       EXPECT_TRUE(status.ok()) << status;

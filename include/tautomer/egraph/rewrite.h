@@ -42,8 +42,10 @@ class Rule {
                                     absl::string_view right, SymbolTable& symbols,
                                     Condition condition = nullptr);
 
-  // A rule whose right side is computed.
-  static Rule FromPattern(std::string name, const Pattern& left, Applier applier);
+  // A rule whose right side is computed. A `local` applier reads only its match and the analysis
+  // data of that, and so is spared the last look at all matches before a run counts as saturated.
+  static Rule FromPattern(std::string name, const Pattern& left, Applier applier,
+                          bool local = false);
 
   // A rule that does its own searching.
   static Rule FromCode(std::string name, Code code);
