@@ -36,7 +36,11 @@ class Creditor {
     for (NodeId node : ChosenNodes(selection)) {
       const Term term = rewriter.term(node);
       chosen_.try_emplace(term.result, node);
-      if (!term.from.lifted) rewritten_[term.from.node].insert(rewriter.trace().Maker(node));
+      if (term.from.lifted) continue;
+      RuleSet& rules = rewritten_[term.from.node];
+      rules.insert(rewriter.trace().Maker(node));
+      if (const RuleSet* earlier = term.from.equations)
+        rules.insert(earlier->begin(), earlier->end());
     }
   }
 

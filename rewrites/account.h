@@ -1,7 +1,6 @@
 // What became of a graph's nodes in one round, for the report.
 #pragma once
 
-#include <set>
 #include <string>
 #include <vector>
 
@@ -11,8 +10,6 @@
 #include "tautomer/report.h"
 
 namespace tautomer::internal {
-
-using RuleSet = std::set<absl::string_view>;
 
 // A node goes by the name of its first result.
 struct Account {

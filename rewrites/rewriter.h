@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ namespace tautomer::internal {
 
 using Classes = absl::InlinedVector<ClassId, 4>;
 
+using RuleSet = std::set<absl::string_view>;
+
 // Where an e-node comes from.
 struct Provenance {
   // The index of the graph's node that it is, or descends from.
@@ -35,6 +38,8 @@ struct Provenance {
   uint8_t crossings = 0;
   // How many equations, one on top of the other, have made it.
   uint8_t generation = 0;
+  // Their names, if there are any.
+  const RuleSet* equations = nullptr;
 };
 
 // An e-node.

@@ -120,7 +120,12 @@ class EquationMatch {
       const absl::StatusOr<ValueId> right = instance.BuildRight(*left);
       if (!right.ok()) continue;
       if (!HasCheckedValues(instance)) break;
-      const auto origin = [&](absl::string_view op) { return OriginOf(op); };
+      RuleSet& lineage = context_.lineages.emplace_back(RuleSet{equation_.name});
+      for (const Term& term : terms) {
+        if (const RuleSet* earlier = term.from.equations)
+          lineage.insert(earlier->begin(), earlier->end());
+      }
+      const auto origin = [&](absl::string_view op) { return OriginOf(op, lineage); };
       ASSIGN_OR_RETURN(const ClassId id, graph.Lift(*right, origin));
       rewriter_.Equate(root().result, id);
       break;
@@ -342,14 +347,17 @@ class EquationMatch {
   }
 
   // A new node descends from a matched one of its kind, or else from the root.
-  Provenance OriginOf(absl::string_view op) const {
+  Provenance OriginOf(absl::string_view op, const RuleSet& lineage) const {
     const OperatorInfo* info = FindOperator(op);
     const auto alike = [&](const auto& entry) {
       return info != nullptr && KindOf(*info) == KindOf(*entry.second.term.op.info);
     };
     const auto found = std::ranges::find_if(sites_, alike);
     const Provenance& from = (found == sites_.end() ? root() : found->second.term).from;
-    return {.node = from.node, .crossings = from.crossings, .generation = generation_};
+    return {.node = from.node,
+            .crossings = from.crossings,
+            .generation = generation_,
+            .equations = &lineage};
   }
 
   RuleContext& context_;

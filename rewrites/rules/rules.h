@@ -1,6 +1,7 @@
 // The rules that are algorithms, by file. docs/rewrites.md gives their equations and conditions.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <tuple>
 #include <vector>
@@ -42,6 +43,8 @@ struct RuleContext {
   Rewriter& rewriter;
   CodeTables tables;
   StepGuard guard;
+  // What Provenance::equations points to.
+  std::deque<RuleSet> lineages;
   absl::node_hash_map<RecipeId, ConstantSummary> summaries;
   // The constants of one element, which rules add only once.
   absl::flat_hash_map<std::pair<Type, std::vector<std::byte>>, ClassId> scalars;

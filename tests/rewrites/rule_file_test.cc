@@ -188,6 +188,15 @@ TEST(EquationTest, AxesMustBeTheSame) {
   EXPECT_FALSE(Fires(file, s + "v: [2,4,8] = view(s); y = sort(v, axis=1)"));
 }
 
+TEST(EquationTest, ARuleThatOnlyLedToAnotherIsCreditedToo) {
+  const RuleFile file = Must(RuleFile::Parse(R"(
+    rule first exact sub(x, neg(y)) => add(neg(neg(y)), x) if type(x) == f32
+    rule second exact add(neg(neg(y)), x) => add(y, x) if type(x) == f32)"));
+  const Optimized result =
+      WithRules(file, "input x: f32[4]; input z: f32[4]; n = neg(z); y = sub(x, n); output y");
+  EXPECT_THAT(Explain(result.report), AllOf(HasSubstr("  first\n"), HasSubstr("  second\n")));
+}
+
 TEST(EquationTest, ARuleThatNeverEndsIsStopped) {
   const Optimized result = WithRules(Mine("exact abs(x) => abs(neg(x)) if type(x) == f32"),
                                      "input x: f32[4]; y = abs(x); output y");
