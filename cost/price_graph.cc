@@ -8,6 +8,7 @@
 #include "ir/notes.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
+#include "ir/source.h"
 #include "ir/uses.h"
 
 namespace tautomer::internal {
@@ -94,8 +95,10 @@ class GraphPricer {
     const Usage usage{call, work, FactsOf(node), nullptr, node.spelling};
     const Assignment on = model_.Assign(usage);
     // A profile cannot be expected to know every opaque operator, unless it has a device for them.
+    // A node that is opaque for its dim order may well run on the first.
     const bool known = FindOperator(node.op) != nullptr || model_.Lists(node.op) ||
-                       (on.device > 0 && !node.notes.Has(kStandsFor));
+                       (on.device > 0 && !(node.notes.Has(kStandsFor) && graph_.source() &&
+                                           graph_.source()->has_channels_last()));
     if (known && (on.kernel == nullptr || on.device > 0)) {
       price_.nodes[index].unsupported = model_.WhyUnsupported(usage);
       price_.nodes[index].illegal = on.kernel == nullptr;

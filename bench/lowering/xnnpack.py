@@ -19,7 +19,7 @@ from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from torch import nn
 from torch.export import ExportedProgram
 from torch.fx.passes.infra.pass_base import PassResult
-from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torchao.quantization.pt2e import quantize_pt2e
 
 import tautomer.executorch
 from bench import zoo
@@ -37,11 +37,13 @@ def quantize(model: nn.Module, examples: Sequence[tuple[Any, ...]], **config: bo
     quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(scheme)
     # These are for training: here batch norms are folded first. Searching for them takes seconds.
     quantizer.SUPPORTED_PATTERNS = [p for p in quantizer.SUPPORTED_PATTERNS if not p.is_qat]
-    observed = prepare_pt2e(torch.export.export(model, examples[0]).module(), quantizer)
+    module = torch.export.export(model, examples[0]).module()
+    observed = quantize_pt2e.prepare_pt2e(module, quantizer)
     with torch.no_grad():
         for example in examples:
             observed(*example)
-    quantized: nn.Module = convert_pt2e(observed)
+    with mock.patch.object(quantize_pt2e, "_fold_conv_bn_qat", lambda module: module):  # Likewise.
+        quantized: nn.Module = quantize_pt2e.convert_pt2e(observed)
     return quantized
 
 

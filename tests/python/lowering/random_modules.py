@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from ways_in import WAYS, Net, faults, trained
 
 from bench.lowering.xnnpack import quantize
-from bench.tracing import skip_repeated_work
+from bench.tracing import skip_idle_retracing, skip_repeated_work
 
 # Every extent is this, so that a wrong axis fits the shapes.
 N = 4
@@ -110,6 +110,8 @@ DELEGATED = {
     "pad": lambda: layer(lambda x: F.pad(x, (1, 0, 0, 1))[..., 1:, :N]),
     "clone": lambda: layer(lambda x: x.clone()),
 }
+# What XNNPACK's quantizer gives codes of their own to.
+QUANTIZED = {"conv", "depthwise", "deconv", "conv1d", "linear", "linear2d", "add", "mul", "cat"}
 OTHERS = {
     "attention": attention,
     "layer_norm": lambda: nn.LayerNorm(N),
@@ -221,23 +223,29 @@ def module_batch(number):
 
 
 def pair_batches():
-    """Gives every pair in float and int8, and quantized at run time if the second has weights."""
+    """Gives every pair in float, and in each precision in which the quantizer changes it."""
     for precision in PRECISIONS:
-        seconds = ("conv", "linear") if precision == "dynamic" else DELEGATED
-        pairs = list(itertools.product(DELEGATED, seconds))
+        pairs = [
+            pair
+            for pair in itertools.product(DELEGATED, repeat=2)
+            if precision == "float"
+            or (precision == "static" and not QUANTIZED.isdisjoint(pair))
+            or pair[1] in ("conv", "linear")
+        ]
         random.Random(0).shuffle(pairs)
         for start in range(0, len(pairs), PAIRS_PER_BATCH):
             yield Batch(pair_module, tuple(pairs[start : start + PAIRS_PER_BATCH]), precision)
 
 
 def main(kind, first, count, *ways):
-    """Without `ways`, each batch takes the lowering function and one other way in turn."""
+    """Without `ways`, the batches take them in turn."""
     warnings.simplefilter("ignore")
     skip_repeated_work()
+    skip_idle_retracing()
     batches = pair_batches() if kind == "pairs" else map(module_batch, itertools.count())
-    others, checked, failed = list(WAYS)[1:], 0, 0
+    turns, checked, failed = list(WAYS), 0, 0
     for number, batch in itertools.islice(enumerate(batches), int(first), int(first) + int(count)):
-        found = batch.faults(ways or ("function", others[number % len(others)]))
+        found = batch.faults(ways or [turns[number % len(turns)]])
         checked, failed = checked + len(batch.keys), failed + len(found)
         print(f"{number}: {batch.precision}", *found.items(), sep="\n  ", flush=True)
     print(f"{checked - failed} passed, {failed} failed")
