@@ -1,7 +1,9 @@
 #include "ir/text_file.h"
 
+#include <unicode/ucnv.h>
+#include <unicode/utf8.h>
+
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "absl/strings/match.h"
@@ -14,79 +16,47 @@
 namespace tautomer::internal {
 namespace {
 
-constexpr uint32_t kByteOrderMark = 0xfeff;
+// ICU counts in 32 bits, and a character may grow by half.
+constexpr size_t kMaxWideBytes = size_t{1} << 30;
 
-struct TextEncoding {
-  size_t width;
-  bool big_endian;
-
-  uint32_t Unit(absl::string_view bytes, size_t offset) const {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < width; ++i) {
-      unit = unit << 8 | static_cast<uint8_t>(bytes[offset + (big_endian ? i : width - 1 - i)]);
-    }
-    return unit;
-  }
-};
-
-// All our formats start with an ASCII character, whose zero bytes give a wide encoding away.
-TextEncoding DetectEncoding(absl::string_view bytes) {
-  for (const TextEncoding wide : {TextEncoding{4, false}, {4, true}, {2, false}, {2, true}}) {
-    if (bytes.size() < wide.width) continue;
-    const uint32_t first = wide.Unit(bytes, 0);
-    if (first == kByteOrderMark || (first >= '\t' && first <= '~')) return wide;
-  }
-  return {1, false};
-}
-
-bool IsScalarValue(uint32_t code) { return code < 0xd800 || (code >= 0xe000 && code <= 0x10ffff); }
-
-int Utf8Continuations(uint32_t code) {
-  return static_cast<int>(code >= 0x80) + static_cast<int>(code >= 0x800) +
-         static_cast<int>(code >= 0x10000);
-}
-
-void AppendUtf8(uint32_t code, std::string& text) {
-  int rest = Utf8Continuations(code);
-  text += static_cast<char>((rest == 0 ? 0 : 0xff80 >> rest) | code >> 6 * rest);
-  while (rest-- > 0) text += static_cast<char>(0x80 | (code >> 6 * rest & 0x3f));
-}
-
-absl::StatusOr<std::string> Transcode(absl::string_view bytes, TextEncoding encoding,
-                                      absl::string_view file_name) {
-  std::string text;
-  size_t offset = 0;
-  for (; offset + encoding.width <= bytes.size(); offset += encoding.width) {
-    uint32_t code = encoding.Unit(bytes, offset);
-    if (encoding.width == 2 && code >> 10 == 0x36 && offset + 4 <= bytes.size() &&
-        encoding.Unit(bytes, offset + 2) >> 10 == 0x37) {
-      offset += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10) + (encoding.Unit(bytes, offset) & 0x3ff);
-    }
-    if (!IsScalarValue(code)) break;
-    AppendUtf8(code, text);
-  }
-  if (offset == bytes.size()) return text;
-  return Invalid(PlaceIn(text, text.size(), file_name), ": the UTF-", 8 * encoding.width,
-                 " text is damaged or cut short");
+absl::StatusOr<std::string> ToUtf8(absl::string_view bytes, const char* encoding) {
+  if (bytes.size() > kMaxWideBytes)
+    return Invalid(encoding, " is limited to 1 GiB; save the file as UTF-8");
+  UErrorCode error = U_ZERO_ERROR;
+  const icu::LocalUConverterPointer converter(ucnv_open(encoding, &error));
+  ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
+                      &error);
+  std::string text(bytes.size() * 3 / 2, '\0');
+  const int32_t length = ucnv_toAlgorithmic(UCNV_UTF8, converter.getAlias(), text.data(),
+                                            static_cast<int32_t>(text.size()), bytes.data(),
+                                            static_cast<int32_t>(bytes.size()), &error);
+  if (U_FAILURE(error) != 0) return Invalid("the ", encoding, " text is damaged or cut short");
+  text.resize(length);
+  return text;
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes, absl::string_view file_name) {
-  std::string text;
-  if (const TextEncoding encoding = DetectEncoding(bytes); encoding.width > 1) {
-    ASSIGN_OR_RETURN(text, Transcode(bytes, encoding, file_name));
-    bytes = text;
+  UErrorCode error = U_ZERO_ERROR;
+  const auto head = static_cast<int32_t>(std::min<size_t>(bytes.size(), 8));
+  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), head, nullptr, &error);
+  absl::StatusOr<std::string> converted;
+  if (encoding != nullptr && encoding != absl::string_view("UTF-8")) {
+    converted = ToUtf8(bytes, encoding);
+    RETURN_IF_ERROR(At(file_name, converted.status()));
+    bytes = *converted;
   }
   while (absl::ConsumePrefix(&bytes, "\xef\xbb\xbf")) {
   }
-  text = absl::StrReplaceAll(bytes, {{"\r\n", "\n"}, {"\r", "\n"}});
+  std::string text = absl::StrReplaceAll(bytes, {{"\r\n", "\n"}, {"\r", "\n"}});
   // DOS tools end a file with Ctrl-Z.
   if (text.ends_with('\x1a')) text.pop_back();
   for (size_t offset = 0, length = 0; offset < text.size(); offset += length) {
     if (text[offset] == '\0') {
-      return Invalid(PlaceIn(text, offset, file_name), ": found a zero byte; this is not text");
+      return Invalid(PlaceIn(text, offset, file_name),
+                     ": found a zero byte; this is not text, or is UTF-16 or UTF-32 without a "
+                     "byte-order mark. Save it as UTF-8");
     }
     length = Utf8Length(absl::string_view(text).substr(offset));
     if (length == 0) {
@@ -113,16 +83,10 @@ std::string PlaceIn(absl::string_view text, size_t offset, absl::string_view fil
 
 size_t Utf8Length(absl::string_view text) {
   if (text.empty()) return 0;
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return 1;
-  const size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  uint32_t code = lead & (0x7f >> length);
-  for (char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  return IsScalarValue(code) && Utf8Continuations(code) + size_t{1} == length ? length : 0;
+  int32_t length = 0;
+  UChar32 character = 0;
+  U8_NEXT(text.data(), length, std::min<int64_t>(std::ssize(text), U8_MAX_LENGTH), character);
+  return character < 0 ? 0 : length;
 }
 
 }  // namespace tautomer::internal

@@ -9,7 +9,7 @@
 
 namespace tautomer::internal {
 
-// Turns UTF-8, UTF-16 or UTF-32, with or without a byte-order mark and with any line ends, into
+// Turns UTF-8, or the encoding that a byte-order mark names, with any line ends, into
 // UTF-8 with "\n" and no mark. Anything else is an error at `file_name:line:column`.
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes, absl::string_view file_name);
 

@@ -4,8 +4,8 @@ set -euo pipefail
 
 declare -A packages=(
   [build]="g++ cmake ninja-build ccache pkg-config libabsl-dev libboost-graph-dev libcli11-dev
-           libonnx-dev libprotobuf-dev protobuf-compiler libtomlplusplus-dev libzip-dev
-           nlohmann-json3-dev"
+           libicu-dev libonnx-dev libprotobuf-dev protobuf-compiler libtomlplusplus-dev
+           libzip-dev nlohmann-json3-dev"
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3-dev python3-venv git
           clang-19 chromium fonts-dejavu-core graphviz time"
   [lint]="clang-19 clang-format-19 clang-tidy-19 git"

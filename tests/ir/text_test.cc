@@ -89,13 +89,14 @@ TEST(Text, ReadsFilesAsPeopleSaveThem) {
   const std::string little(reinterpret_cast<const char*>(wide.data()), 2 * wide.size());
   std::string big = little;
   for (size_t i = 0; i < big.size(); i += 2) std::swap(big[i], big[i + 1]);
-  for (const std::string& text :
-       {little, big, little.substr(2), big.substr(2), "\xef\xbb\xbf" + clean,
-        absl::StrReplaceAll(clean, {{"\n", " \t\r\n"}, {" ", "\t"}}),
-        absl::StrReplaceAll(clean, {{"\n", "\r"}, {" ", "\u00a0"}})}) {
+  for (const std::string& text : {little, big, "\xef\xbb\xbf" + clean,
+                                  absl::StrReplaceAll(clean, {{"\n", " \t\r\n"}, {" ", "\t"}}),
+                                  absl::StrReplaceAll(clean, {{"\n", "\r"}, {" ", "\u00a0"}})}) {
     EXPECT_EQ(Print(Parse(text)), clean);
   }
-  EXPECT_THAT(ErrorOf(ParseGraph(little + "x")), HasSubstr("UTF-16 text is damaged or cut short"));
+  EXPECT_THAT(ErrorOf(ParseGraph(little + "x")),
+              HasSubstr("UTF-16LE text is damaged or cut short"));
+  EXPECT_THAT(ErrorOf(ParseGraph(little.substr(2))), HasSubstr("without a byte-order mark"));
 }
 
 TEST(Text, NamesThePlaceAndCauseOfAnError) {

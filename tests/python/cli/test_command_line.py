@@ -104,7 +104,7 @@ def test_help_version_and_back_ends():
         assert report(BLOCK, "--backend", name, "--verify")["backend"] == name
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_text_files_as_people_save_them(encoding):
     for name, text in [("my grüße.TG", BLOCK.read_text()), ("my grüße.toml", PROFILE)]:
         Path(name).write_bytes(text.strip().replace("\n", " \t\r\n").encode(encoding))
