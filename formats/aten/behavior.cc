@@ -62,7 +62,7 @@ bool IsQuantizationLibrary(absl::string_view target) {
 // PyTorch's and ExecuTorch's own libraries declare what their operators do. Others may not.
 bool IsWellKnown(absl::string_view target) {
   static const NameSet& libraries = NamesIn(
-      "aten cadence cortex_m dim_order_ops et_vk executorch_prim llama prims qti_aisw quant "
+      "aten cadence cortex_m dim_order_ops et_vk executorch_prim llama prims qnn qti_aisw quant "
       "quantized quantized_decomposed torchao torchvision tosa");
   return libraries.contains(target.substr(0, target.find('.')));
 }

@@ -131,9 +131,6 @@ class Exporter {
     } else {
       RETURN_IF_ERROR(Respell(step.node, node));
     }
-    for (const auto& [name, value] : step.node.attributes) {
-      if (source_.extra_attributes.contains(name)) node.attributes.Set(name, value);
-    }
     node.notes = step.node.notes;
     node.notes.Erase(kDimOrderNote);
     node.name = NameNode(node, step);

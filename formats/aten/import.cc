@@ -86,7 +86,8 @@ class Importer {
       const Input& input = program_.inputs[id];
       const Type& type = source_.values[id].type;
       const bool constant = input.data != nullptr && !aliasing.unstable[id] &&
-                            type.dtype != DType::kUnknown && IsStatic(type.shape);
+                            !source_.IsOverwritten(id) && type.dtype != DType::kUnknown &&
+                            IsStatic(type.shape);
       ASSIGN_OR_RETURN(graph_ids_[id], constant
                                            ? graph_.AddConstant(input.value.name, type, input.data)
                                            : graph_.AddInput(input.value.name, type));

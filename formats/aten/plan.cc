@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "formats/aten/looseness.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/status.h"
@@ -23,6 +23,7 @@ class Planner {
       : graph_(graph),
         source_(source),
         rules_(source.sizes.symbols()),
+        looseness_(source),
         early_(std::move(early)),
         blame_(graph.values().size()) {}
 
@@ -34,10 +35,8 @@ class Planner {
       }
       Append(value, input ? source_.values[*input].layout : ContiguousLayout(value.type.shape));
       if (!value.producer) facts_.back().memory = kOutsideMemory;
-      if (input && source_.values[*input].loose) {
-        facts_.back().argument = ValueId{static_cast<uint32_t>(facts_.size() - 1)};
-        facts_.back().twin = input;
-      }
+      facts_.back().overwritten = input && source_.IsOverwritten(*input);
+      if (input) looseness_.AddInput(ValueId{static_cast<uint32_t>(facts_.size() - 1)}, *input);
     }
     for (tautomer::Node node : graph_.nodes()) {
       reader_origin_ = node.origin;
@@ -73,10 +72,8 @@ class Planner {
     std::optional<ValueId> cause;
     // Its contiguous copy.
     std::optional<ValueId> copy;
-    // An argument whose strides it follows, if any. Its layout then holds only for the example.
-    std::optional<ValueId> argument;
-    // The program's value whose strides it has, whatever those of the arguments are.
-    std::optional<uint32_t> twin;
+    // It is, or a memory planner may make it overlap, an input that an output is copied to.
+    bool overwritten = false;
   };
 
   const Type& TypeOf(ValueId id) const { return plan_.values[Index(id)].type; }
@@ -155,14 +152,9 @@ class Planner {
     return input && !source_.values[*input].unstable && origin != nullptr && !reader.effect;
   }
 
-  // Whether the strides of `value` are those of `original`, or are one of the layouts of that.
-  bool CanStandFor(ValueId value, uint32_t original) const {
-    return !facts_[Index(value)].argument || facts_[Index(value)].twin == original;
-  }
-
   // A copy of `value` whose strides are the same on every call, and are ordered like `wanted`.
   ValueId Settle(ValueId value, const Layout& wanted) {
-    blame_[Index(*facts_[Index(value)].argument)] += Bytes(value);
+    blame_[Index(*looseness_.ArgumentOf(value))] += Bytes(value);
     const Shape shape = TypeOf(value).shape;
     return IsContiguous(shape, wanted) ? ContiguousCopy(value)
                                        : CopyInOrder(value, rules_.Order(shape, wanted));
@@ -171,24 +163,13 @@ class Planner {
   // `value`, fit for a reader that may fail on other strides than those which `original` can have.
   ValueId SettleAs(ValueId value, uint32_t original) {
     const OriginalValue& wanted = source_.values[original];
-    return CanStandFor(value, original) || !IsCopyable(wanted) ? value
-                                                               : Settle(value, wanted.layout);
+    return looseness_.CanStandFor(value, original) || !IsCopyable(wanted)
+               ? value
+               : Settle(value, wanted.layout);
   }
 
   static bool IsCopyable(const OriginalValue& value) {
     return !value.unstable && IsReadable(value.type);
-  }
-
-  // Whether a view works on every call that the program takes: it only splits the axes of its
-  // operand, or those of a view that the program takes of that.
-  bool AlwaysWorks(const Call& view, ValueId operand) const {
-    const auto only_splits = [&](const Type& type) {
-      const Layout unknown{.strides = Shape(type.shape.size(), 1), .certain = false};
-      return rules_.Results({"view", {}, {type}, view.results}, {unknown}).has_value();
-    };
-    const Facts& facts = facts_[Index(operand)];
-    return !facts.argument || only_splits(view.operands[0]) ||
-           (facts.twin && std::ranges::any_of(source_.values[*facts.twin].views, only_splits));
   }
 
   // `value` with the strides of `wanted`, or if those have gaps, with strides in their order.
@@ -278,7 +259,7 @@ class Planner {
 
   void AddKnown(tautomer::Node node) {
     const Call call = plan_.CallOf(node);
-    const bool may_fail = call.op == "view" && !AlwaysWorks(call, node.operands[0]);
+    const bool may_fail = call.op == "view" && !looseness_.AlwaysWorks(call, node.operands[0]);
     // Core ATen has no reshape, which copies only when it has to.
     if (may_fail && source_.program.dialect == Dialect::kCore)
       node.operands[0] = Settle(node.operands[0], ContiguousLayout(call.operands[0].shape));
@@ -296,8 +277,14 @@ class Planner {
       });
     }
     const bool aliases = source_.strided() && IsStridedView(call.op);
+    const bool may_overlap =
+        HasForm(call.op, Form::kSlice) || call.op == "view" || call.op == "cat";
     for (size_t i = 0; i < node.results.size(); ++i) {
       Facts& facts = facts_[Index(node.results[i])];
+      for (ValueId operand : node.operands)
+        facts.overwritten |=
+            !source_.strided() && may_overlap && facts_[Index(operand)].overwritten;
+      if (facts.overwritten) facts.memory = kOutsideMemory;
       if (aliases) facts.memory = facts_[Index(node.operands[0])].memory;
       if (IsContiguous(call.results[i].shape, (*layouts)[i])) continue;
       for (ValueId operand : node.operands) {
@@ -423,19 +410,10 @@ class Planner {
     const OriginalNode* origin = source_.OriginOf(node);
     const Call call = plan_.CallOf(node);
     if (step.copied ? origin->ignores_strides : IsAlwaysContiguous(call)) return;
-    bool same = origin != nullptr && call == origin->call && HasOriginalOperands(node, *origin);
-    std::optional<ValueId> argument;
-    for (size_t i = 0; i < LeadingOperands(node); ++i) {
-      const Facts& operand = facts_[Index(node.operands[i])];
-      if (!argument) argument = operand.argument;
-      if (!same) continue;
-      const uint32_t original = source_.ids.at(origin->operands[i]->text);
-      same = operand.argument ? operand.twin == original : !source_.values[original].loose;
-    }
-    for (uint32_t i = 0; i < node.results.size(); ++i) {
-      facts_[Index(node.results[i])].argument = argument;
-      if (same) facts_[Index(node.results[i])].twin = origin->first_result + i;
-    }
+    const bool same =
+        origin != nullptr && call == origin->call && HasOriginalOperands(node, *origin);
+    looseness_.AddNode(call, absl::MakeSpan(node.operands).first(LeadingOperands(node)),
+                       node.results, same ? origin : nullptr);
   }
 
   void Finish(Plan::Step step, std::vector<Layout> layouts) {
@@ -482,6 +460,7 @@ class Planner {
   const Graph& graph_;
   const AtenSource& source_;
   const StrideRules rules_;
+  Looseness looseness_;
   const std::vector<bool> early_;
   Plan plan_;
   std::vector<Facts> facts_;

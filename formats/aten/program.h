@@ -110,7 +110,7 @@ struct Node {
   Effects effects = Effects::kFromTarget;
 
   // Added to the attributes of the graph's node, and so to its identity; `axis_signature` goes
-  // here. A written node has those that its node in the optimized graph has.
+  // here.
   Attributes attributes;
   // Becomes, and comes back from, tautomer::Node::notes.
   Attributes notes;
@@ -155,6 +155,8 @@ struct Program {
   std::vector<Argument> outputs;
   // It is a branch or a loop's body, so the program around it relies on its outputs' strides.
   bool nested = false;
+  // Its signature says that some output is copied to an argument.
+  bool mutates_arguments = false;
 };
 
 }  // namespace tautomer::internal::aten

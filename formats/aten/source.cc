@@ -103,6 +103,12 @@ std::optional<uint32_t> AtenSource::InputOf(const tautomer::Value& value) const 
   return same_data && value.type == values[input].type ? std::optional(input) : std::nullopt;
 }
 
+bool AtenSource::IsOverwritten(uint32_t input) const {
+  const Input& given = program.inputs[input];
+  if (program.mutates_arguments) return given.role != Input::Role::kWeight;
+  return given.role == Input::Role::kBuffer && given.data == nullptr;
+}
+
 const OriginalNode* AtenSource::OriginOf(const tautomer::Node& node) const {
   return node.origin >= 0 && node.origin < std::ssize(nodes) ? &nodes[node.origin] : nullptr;
 }

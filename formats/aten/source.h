@@ -69,6 +69,8 @@ class AtenSource final : public Source {
   const OriginalValue& ValueNamed(absl::string_view name) const { return values[ids.at(name)]; }
   // The index of the program's input that `value` is, if it is one.
   std::optional<uint32_t> InputOf(const tautomer::Value& value) const;
+  // Whether an output may be copied to that input after the last node.
+  bool IsOverwritten(uint32_t input) const;
   // Null if the node has none.
   const OriginalNode* OriginOf(const tautomer::Node& node) const;
 

@@ -69,7 +69,7 @@ class ProgramReader {
 
   void FindMutatedFiles(const Json::array_t& output_specs) {
     for (const Json& spec : output_specs) {
-      mutates_arguments_ |= spec.contains("user_input_mutation");
+      program_.mutates_arguments |= spec.contains("user_input_mutation");
       for (const std::string kind : {"buffer", "parameter"}) {
         const auto mutation = spec.find(kind + "_mutation");
         if (mutation != spec.end())
@@ -105,8 +105,7 @@ class ProgramReader {
     ASSIGN_OR_RETURN(input.value, ReadValue(names[0]));
     const std::string state = StateName(spec);
     if (state.empty()) return absl::OkStatus();
-    const bool is_buffer = spec.contains("buffer");
-    input.role = is_buffer ? aten::Input::Role::kBuffer : aten::Input::Role::kWeight;
+    input.role = spec.contains("buffer") ? aten::Input::Role::kBuffer : aten::Input::Role::kWeight;
 
     const auto [payload, file] = FindPayload(state);
     if (payload == nullptr)
@@ -123,7 +122,7 @@ class ProgramReader {
                      "` has another type or shape than the graph expects");
     }
     ASSIGN_OR_RETURN(input.data, MakeLoader(package_.archive, *entry, stored));
-    if (mutated_files_.contains(file) || (is_buffer && mutates_arguments_)) input.data = nullptr;
+    if (mutated_files_.contains(file)) input.data = nullptr;
     return absl::OkStatus();
   }
 
@@ -169,7 +168,6 @@ class ProgramReader {
   Package& package_;
   aten::Program program_;
   absl::flat_hash_set<std::string> mutated_files_;
-  bool mutates_arguments_ = false;
   // What is being read, for errors.
   std::string place_;
 };

@@ -171,21 +171,20 @@ void BindAtenNodes(nb::module_& module) {
       .def_ro("keyword", &aten::NamedArgument::keyword);
   nb::class_<aten::Node>(module, "AtenNode")
       .def(nb::init<std::string, std::string, std::vector<aten::NamedArgument>,
-                    std::vector<aten::Value>, aten::Effects>(),
-           "name"_a, "target"_a, "arguments"_a, "results"_a, "effects"_a)
+                    std::vector<aten::Value>, aten::Effects, Attributes, Attributes, bool>(),
+           "name"_a, "target"_a, "arguments"_a, "results"_a, "effects"_a, "attributes"_a, "notes"_a,
+           "opaque"_a)
       .def_ro("name", &aten::Node::name)
       .def_ro("target", &aten::Node::target)
       .def_ro("arguments", &aten::Node::arguments)
       .def_ro("results", &aten::Node::results)
-      .def_rw("attributes", &aten::Node::attributes)
-      .def_rw("notes", &aten::Node::notes)
-      .def_rw("opaque", &aten::Node::opaque)
+      .def_ro("notes", &aten::Node::notes)
       .def_ro("origin", &aten::Node::origin)
       .def_ro("unchanged", &aten::Node::unchanged);
   nb::class_<aten::Program>(module, "AtenProgram")
       .def(nb::init<aten::Dialect, std::vector<aten::Input>, std::vector<aten::Node>, Arguments,
-                    bool>(),
-           "dialect"_a, "inputs"_a, "nodes"_a, "outputs"_a, "nested"_a)
+                    bool, bool>(),
+           "dialect"_a, "inputs"_a, "nodes"_a, "outputs"_a, "nested"_a, "mutates_arguments"_a)
       .def_ro("inputs", &aten::Program::inputs)
       .def_ro("nodes", &aten::Program::nodes)
       .def_ro("outputs", &aten::Program::outputs);

@@ -215,9 +215,7 @@ class AtenNode:
     target: str
     arguments: list[AtenNamedArgument]
     results: list[AtenValue]
-    attributes: dict[str, _Attribute]  # Writable, as a whole.
-    notes: dict[str, _Attribute]  # Writable, as a whole.
-    opaque: bool  # Writable.
+    notes: dict[str, _Attribute]
     origin: int
     unchanged: bool
     def __init__(
@@ -227,6 +225,9 @@ class AtenNode:
         arguments: Sequence[AtenNamedArgument],
         results: Sequence[AtenValue],
         effects: AtenEffects,
+        attributes: Mapping[str, _Attribute],
+        notes: Mapping[str, _Attribute],
+        opaque: bool,
     ) -> None: ...
 
 class AtenProgram:
@@ -240,6 +241,7 @@ class AtenProgram:
         nodes: Sequence[AtenNode],
         outputs: Sequence[AtenArgument],
         nested: bool,
+        mutates_arguments: bool,
     ) -> None: ...
 
 def import_aten(

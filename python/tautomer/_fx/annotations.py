@@ -12,19 +12,14 @@ from tautomer._core import AtenNode
 
 # The quantization parameters of a value that is still written as a float.
 QUANT_ATTRS = "quant_attrs"
-# Marks a permute that the back end inserted.
-INSERTED_PERMUTE = "qnn_permute"
 # The order in memory of the axes of the tensors that a node reads and writes.
 AXIS_ORDER = "axis_order"
 # These refer to the node's axes or name its users, so neither it nor they may change.
-_BINDING = (AXIS_ORDER, "requantize")
+_BINDING = (AXIS_ORDER, "qnn_permute", "requantize")
 
 # Notes of ir/notes.h.
 _PART_OF_LINEAR = "part_of_linear"
 _NO_PART_OF_LINEAR = "no_part_of_linear"
-
-KEYS = (QUANT_ATTRS, INSERTED_PERMUTE)
-"""The keys that a rewritten node gets from `restore`, and never from the node that it replaces."""
 
 
 def is_per_tensor(node: fx.Node) -> bool:
@@ -40,6 +35,10 @@ def _is_part_of_linear(meta: dict[str, Any]) -> bool:
     return bool(modules) and modules[-1][1] in (torch.nn.Linear, "torch.nn.modules.linear.Linear")
 
 
+def notes(node: fx.Node) -> dict[str, bool]:
+    return {_PART_OF_LINEAR: True} if _is_part_of_linear(node.meta) else {}
+
+
 def correct_provenance(node: fx.Node, call: AtenNode) -> None:
     """ExecuTorch turns whatever says that it comes from a linear layer back into one."""
     if _NO_PART_OF_LINEAR in call.notes and _is_part_of_linear(node.meta):
@@ -49,6 +48,11 @@ def correct_provenance(node: fx.Node, call: AtenNode) -> None:
 
 def _binds_users(node: fx.Node) -> bool:
     return any(key in node.meta for key in _BINDING) or not is_per_tensor(node)
+
+
+def is_bound(node: fx.Node) -> bool:
+    """Whether its annotations, or those of an operand, keep `node` as it is."""
+    return any(map(_binds_users, (node, *node.all_input_nodes)))
 
 
 class Annotations:
@@ -73,19 +77,7 @@ class Annotations:
             self._numbers[key] = len(self._encodings)
         return self._numbers[key]
 
-    @staticmethod
-    def record(node: fx.Node, call: AtenNode) -> None:
-        """Tells the library about `node`'s annotations, other than its encoding."""
-        if _binds_users(node) or any(map(_binds_users, node.all_input_nodes)):
-            call.opaque = True
-        if node.meta.get(INSERTED_PERMUTE):
-            call.notes = {INSERTED_PERMUTE: True}
-        if _is_part_of_linear(node.meta):
-            call.notes = {**call.notes, _PART_OF_LINEAR: True}
-
-    def restore(self, meta: dict[str, Any], encoding: int, call: AtenNode | None = None) -> None:
+    def restore(self, meta: dict[str, Any], encoding: int) -> None:
         """Annotates a rewritten node."""
         if encoding and (parameters := self._encodings[encoding - 1]):
             meta[QUANT_ATTRS] = dict(parameters)
-        if call is not None and INSERTED_PERMUTE in call.notes:
-            meta[INSERTED_PERMUTE] = True

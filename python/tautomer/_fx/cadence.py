@@ -16,17 +16,17 @@ from tautomer._fx.dialects import EdgeDialect
 _TYPES = re.compile(r"(_dilated|_depthwise)?_asym\w+(?=\.)")
 _CONVERSION = re.compile(r"(cadence\.(?:de)?quantize_per_tensor)\.default")
 _LAYER_NORM = "cadence.quantized_layer_norm.per_tensor"
-_OWN = ("cadence.quantize_per_tensor", "cadence.dequantize_per_tensor", "cadence.requantize")
 # Its fused kernels come before the passes, so those prove nothing. None of these outlives them.
 _BEFORE_PASSES = re.compile(
     r"(quantized_decomposed\.(de)?quantize_per_tensor|aten\.convolution)\.default"
 )
-# The passes replace these, and the result has no kernel for them.
-_REPLACED = (
-    "aten.mm",
-    "aten.repeat",
-    "aten.squeeze_copy",
-    "aten.unsqueeze_copy",
+# The operators of `functions.yaml`. Its passes replace others, such as `mm` and `repeat`.
+_KERNELS = re.compile(
+    r"aten\.(_softmax|_to_copy|bmm|cat|clone|embedding|exp|expand_copy|full|gelu|hardtanh|neg|rsqrt"
+    r"|logical_not|max_pool2d_with_indices|native_(group|layer)_norm|permute_copy|sigmoid|view_copy"
+    r"|split_with_sizes_copy)\.default|aten\.((add|div|mul|slice_copy|sub)\.Tensor|(any|mean)\.dim"
+    r"|(eq|mul)\.Scalar|div\.Tensor_mode|select_copy\.int|sum\.dim_IntList|where\.self)"
+    r"|cadence\.((de)?quantize_per_tensor\.default|requantize\.per_tensor)"
 )
 
 
@@ -46,6 +46,7 @@ class CadenceDialect(EdgeDialect):
 
     def __init__(self, names: Collection[str]) -> None:
         super().__init__(uses_dim_order=False)
+        self._names = names
         self._typed = any("_asym" in name for name in names)
 
     def name(self, target: Any) -> str:
@@ -55,9 +56,9 @@ class CadenceDialect(EdgeDialect):
     def depends_on_arguments(self, name: str) -> bool:
         return _CONVERSION.fullmatch(name) is not None
 
-    def attributes(self, name: str, node: fx.Node) -> dict[str, str]:
+    def describe(self, name: str, node: fx.Node) -> tuple[str, dict[str, str]]:
         normalized: Any = node.args[3] if name == _LAYER_NORM else ()
-        return {"axis_signature": "(k),*,*->(k)"} if len(normalized) == 1 else {}
+        return name, {"axis_signature": "(k),*,*->(k)"} if len(normalized) == 1 else {}
 
     def target(self, name: str, arguments: Mapping[str, object]) -> Any:
         dtype = arguments.get("dtype")
@@ -67,7 +68,5 @@ class CadenceDialect(EdgeDialect):
         return super().target(name, arguments)
 
     def may_write(self, name: str, operand: DType, by_default: bool) -> bool:
-        operator = name.rpartition(".")[0]
-        if operator in _REPLACED or operator.startswith("quantized_decomposed."):
-            return False
-        return super().may_write(name, operand, by_default or operator in _OWN)
+        listed = name in self._names or _KERNELS.fullmatch(name) is not None
+        return listed and super().may_write(name, operand, True)

@@ -63,9 +63,9 @@ class Dialect:
         """Whether a call of `name` may need another target once its arguments have changed."""
         return False
 
-    def attributes(self, name: str, node: fx.Node) -> dict[str, str]:
-        """Returns what the library should know of `node` besides its arguments."""
-        return {}
+    def describe(self, name: str, node: fx.Node) -> tuple[str, dict[str, str]]:
+        """Returns the library's name for this call of `name`, and what it should know of it."""
+        return name, {}
 
     def may_write(self, name: str, operand: DType, by_default: bool) -> bool:
         """Whether a new or changed node may call `name` on a first operand of that type."""

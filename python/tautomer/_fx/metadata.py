@@ -10,7 +10,7 @@ from torch import fx
 from torch.fx.passes.shape_prop import TensorMetadata
 from torch.utils._pytree import tree_map, tree_map_only
 
-from tautomer._fx.annotations import KEYS
+from tautomer._fx.annotations import QUANT_ATTRS
 
 # These say where a node came from, whatever it does now.
 _PROVENANCE = (
@@ -25,7 +25,7 @@ _PROVENANCE = (
     "torch_fn",
 )
 # These describe the tensors that it used to read and write.
-_DESCRIPTIONS = ("val", "spec", "tensor_meta", "example_value", "eager_input_vals")
+_DESCRIPTIONS = ("val", "spec", "tensor_meta", "example_value", "eager_input_vals", QUANT_ATTRS)
 
 
 def of_copy(node: fx.Node) -> dict[str, Any]:
@@ -39,8 +39,7 @@ def of_copy(node: fx.Node) -> dict[str, Any]:
 
 def of_changed(node: fx.Node) -> dict[str, Any]:
     """For a node that applies `node`'s operator to other tensors."""
-    stale = (*_DESCRIPTIONS, *KEYS)
-    return {key: value for key, value in node.meta.items() if key not in stale}
+    return {key: value for key, value in node.meta.items() if key not in _DESCRIPTIONS}
 
 
 def of_descendant(node: fx.Node) -> dict[str, Any]:

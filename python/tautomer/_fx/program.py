@@ -35,7 +35,7 @@ _GENERATED_BUFFERS = (
 
 
 def _may_be_shared_state(spec: InputSpec, node: fx.Node) -> bool:
-    """Whether another method, or a caller by way of an argument, could write to this input."""
+    """Whether another method could write to this input, though this one only reads it."""
     return (
         spec.kind == InputKind.BUFFER
         and not str(spec.target).startswith(_GENERATED_BUFFERS)
@@ -46,7 +46,6 @@ def _may_be_shared_state(spec: InputSpec, node: fx.Node) -> bool:
 def _inputs(program: ExportedProgram, shares_buffers: bool) -> Inputs:
     signature = program.graph_signature
     written = {spec.target for spec in signature.output_specs if spec.kind in _WRITES}
-    shares_buffers |= bool(signature.user_inputs_to_mutate)
     placeholders = program.graph.find_nodes(op="placeholder")
     data: dict[Any, object] = {**program.constants, **program.state_dict}
     pairs = list(zip(signature.input_specs, placeholders, strict=True))
@@ -63,6 +62,7 @@ def _inputs(program: ExportedProgram, shares_buffers: bool) -> Inputs:
         ),
         pinned=frozenset(each.name for call in calls for each in (*call.inputs, *call.outputs)),
         lift_before=next(user_inputs, ""),
+        mutated=bool(signature.user_inputs_to_mutate),
     )
 
 

@@ -24,7 +24,7 @@ from tautomer._core import (
     Error,
 )
 from tautomer._core import AtenArgumentKind as Kind
-from tautomer._fx.annotations import Annotations
+from tautomer._fx.annotations import Annotations, is_bound, notes
 from tautomer._fx.dialects import Dialect, overload_of
 from tautomer._fx.values import DTYPES, Values, holds_plain_data
 
@@ -49,6 +49,8 @@ class Inputs:
     """As for `Writer`."""
     nested: bool = False
     """Whether the module is a branch or a loop's body."""
+    mutated: bool = False
+    """Whether an output is copied to an argument."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,9 @@ class Reader:
         pinned = given.pinned - {node.name for node in (*outputs, *self.inputs)}
         outputs += [node for node in module.graph.nodes if node.name in pinned]
         results = list(map(self._argument, outputs))
-        self.program = AtenProgram(dialect.kind, inputs, nodes, results, given.nested)
+        self.program = AtenProgram(
+            dialect.kind, inputs, nodes, results, given.nested, given.mutated
+        )
 
     def _holds_tensor(self, node: fx.Node) -> bool:
         return isinstance(attribute(self.module, str(node.target)), torch.Tensor)
@@ -131,9 +135,9 @@ class Reader:
         role = AtenRole.WEIGHT if node.name in given.state else AtenRole.ARGUMENT
         # A constant could be folded away.
         variable = node.name in given.variables or node.name in given.pinned
-        if node.op == "get_attr":
-            data, variable = attribute(self.module, str(node.target)), True
-        if node.op == "get_attr" or node.name in given.buffers:
+        if node.op == "get_attr" and data is None:
+            data, role, variable = attribute(self.module, str(node.target)), AtenRole.BUFFER, True
+        elif node.name in given.buffers:
             role = AtenRole.BUFFER
         val = node.meta.get("val", data)
         value = self._define(node, val)
@@ -165,21 +169,29 @@ class Reader:
             items, results = self._items(node)
         else:
             results = [] if val is None and not node.users else [self._define(node, val)]
-        self.calls.append(Call(node, signature.name, results, items))
-
-        call = AtenNode(node.name, signature.name, arguments, results, signature.effects)
-        if attributes := self.dialect.attributes(signature.name, node):
-            call.attributes = {**attributes}
-        call.opaque = is_tuple and items is None
-        for annotated in (node, *filter(None, items or ())):
-            self.annotations.record(annotated, call)
-        return call
+        target, attributes = self.dialect.describe(signature.name, node)
+        self.calls.append(Call(node, target, results, items))
+        opaque = (is_tuple and items is None) or any(
+            map(is_bound, (node, *filter(None, items or ())))
+        )
+        return AtenNode(
+            node.name,
+            target,
+            arguments,
+            results,
+            signature.effects,
+            attributes,
+            notes(node),
+            opaque,
+        )
 
     def _items(self, node: fx.Node) -> tuple[list[fx.Node | None], list[AtenValue]]:
         """Makes the items of a tuple its node's results, in place of the `getitem`s."""
         vals = node.meta["val"]
         items: list[fx.Node | None] = [None] * len(vals)
         results = [self.values.describe(f"{node.name}_item{i}", val) for i, val in enumerate(vals)]
+        for result, val in zip(results, vals, strict=True):
+            result.encoding = self.annotations.encoding(node, val)
         for user in node.users:
             index: Any = user.args[1]
             if not -len(vals) <= index < len(vals):

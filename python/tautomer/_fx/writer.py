@@ -108,12 +108,10 @@ class Writer:
         origin = self._read.calls[call.origin] if call.origin >= 0 else None
         # The origin, if it applies the same operator.
         same = origin if origin is not None and origin.target == call.target else None
-        node = self._create(call, same)
+        node, is_tuple = self._create(call, same)
         results = call.results
-        is_tuple = same.items is not None if same else _gives_tuple(node.target)
 
         intact = call.unchanged and same is not None and self._has_results_of(results, same)
-        vals: list[Any] = []
         if intact and same is not None:
             node.meta = metadata.of_copy(same.node)
         else:
@@ -123,7 +121,7 @@ class Writer:
             else:
                 node.meta = (metadata.of_changed if same else metadata.of_descendant)(origin.node)
             if results:
-                self._describe(node, results[0], tuple(vals) if is_tuple else vals[0], call)
+                self._describe(node, results[0], tuple(vals) if is_tuple else vals[0])
         annotations.correct_provenance(node, call)
 
         for index, result in enumerate(results):
@@ -135,17 +133,14 @@ class Writer:
             )
             self._nodes[result.name] = item
             self._items.append(item)
-            if not intact:
-                item.meta = metadata.of_descendant(node)
-                self._describe(item, result, vals[index])
-            elif same is not None and same.items and (original := same.items[index]) is not None:
+            if intact and same is not None and same.items and (original := same.items[index]):
                 item.meta = metadata.of_copy(original)
             else:
                 item.meta = metadata.of_descendant(node)
                 self._describe(item, result, node.meta["val"][index])
 
-    def _create(self, call: AtenNode, same: Call | None) -> fx.Node:
-        """Appends the call, without metadata."""
+    def _create(self, call: AtenNode, same: Call | None) -> tuple[fx.Node, bool]:
+        """Appends the call, without metadata, and says whether it gives a tuple."""
         arguments = [(each, self._argument(each.argument)) for each in call.arguments]
         args = tuple(argument for each, argument in arguments if not each.keyword)
         kwargs = {each.name: argument for each, argument in arguments if each.keyword}
@@ -159,7 +154,7 @@ class Writer:
         results = call.results
         is_tuple = same.items is not None if same else _gives_tuple(target)
         name = results[0].name if results and not is_tuple else call.name
-        return self.graph.create_node(op, target, args, kwargs, name or None)
+        return self.graph.create_node(op, target, args, kwargs, name or None), is_tuple
 
     @staticmethod
     def _has_results_of(results: list[AtenValue], call: Call) -> bool:
@@ -181,11 +176,9 @@ class Writer:
             for index, result in enumerate(results)
         ]
 
-    def _describe(
-        self, node: fx.Node, value: AtenValue, val: object, call: AtenNode | None = None
-    ) -> None:
+    def _describe(self, node: fx.Node, value: AtenValue, val: object) -> None:
         node.meta.update(metadata.of_val(val, self._with_specs))
-        self._read.annotations.restore(node.meta, value.encoding, call)
+        self._read.annotations.restore(node.meta, value.encoding)
 
     def _write_output(self, outputs: list[AtenArgument]) -> None:
         original = self._read.module.graph.output_node()
