@@ -2,6 +2,8 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "backends/cadence/lowering.h"
+#include "backends/qnn/lowering.h"
 #include "backends/xnnpack/lowering.h"
 #include "ir/status.h"
 #include "ir/text_file.h"
@@ -25,8 +27,8 @@ constexpr int kMaxDevices = 8;
 
 absl::Span<const Lowering* const> Lowerings() {
   static const auto* const lowerings = new std::vector<const Lowering*>{
-      new Lowering{"cadence"},
-      new Lowering{"qnn"},
+      new Lowering{"cadence", nullptr, cadence::Mark, cadence::RepairGraph},
+      new Lowering{"qnn", nullptr, qnn::Mark, qnn::RepairGraph},
       new Lowering{"xnnpack", xnnpack::BuiltInBackend, xnnpack::Mark, xnnpack::RepairGraph},
   };
   return *lowerings;

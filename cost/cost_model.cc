@@ -58,7 +58,8 @@ const char* FusionObjection(const Fusion& fusion, const Kernel& kernel) {
 
 CostModel::CostModel(const Backend& backend, const Graph& graph)
     : CostModel(backend, graph.stage(), graph.symbols()) {
-  if (const Lowering* lowering = LoweringOf(graph, backend)) {
+  const Lowering* lowering = LoweringOf(graph, backend);
+  if (lowering != nullptr && lowering->backend != nullptr) {
     lowering_ = std::make_shared<CostModel>(CostModel(lowering->backend(), stage_, symbols_));
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cost/lowering.h"
 #include "ir/axes/notation.h"
 #include "ir/notes.h"
 #include "ir/quantization.h"
@@ -36,7 +37,7 @@ class Lifter {
     Call call = CallOf(graph_, node);
     Classes operands;
     for (ValueId operand : node.operands) operands.push_back(lifted_.values[Index(operand)]);
-    const bool marked = rewriter_.model().lowering() != nullptr;
+    const bool marked = LoweringOf(graph_, rewriter_.model().backend()) != nullptr;
     const bool unique = (marked && node.notes.Has(kPinned)) || GivesUncopiableOutput(node);
     const bool pinned = node.effect || unique || IsPinned(node, call);
     if (marked && node.notes.Has(kOnCodes)) call.attributes.Set(kOnCodes, true);

@@ -81,7 +81,7 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   absl::Status status = SelectAndLower(rewriter, lifted, options, round);
   if (absl::IsDeadlineExceeded(status)) {
     round.stop_reason = egraph::StopReason::kTimeLimit;
-  } else if (absl::IsFailedPrecondition(status) && model.lowering() != nullptr) {
+  } else if (absl::IsFailedPrecondition(status) && LoweringOf(graph, model.backend()) != nullptr) {
     round.proven = false;  // No choice keeps every integer kernel whole.
   } else if (absl::IsOutOfRange(status)) {
     return status;

@@ -8,21 +8,6 @@
 #include "ir/source.h"
 
 namespace tautomer::internal::xnnpack {
-namespace {
-
-// Dropout, `detach` and the like are views in the graph, and a clone or nothing to ExecuTorch.
-bool IsDropped(const Graph& graph, const Node& node) {
-  if (!Is(&node, {"view"})) return Is(&node, {"clone"});
-  return graph.type(node.operands[0]) == graph.type(node.results[0]) && !node.spelling.empty() &&
-         !absl::StrContains(node.spelling, "view") && !absl::StrContains(node.spelling, "reshape");
-}
-
-}  // namespace
-
-bool Is(const Node* node, std::initializer_list<absl::string_view> ops) {
-  return node != nullptr && !node->operands.empty() && !node->results.empty() &&
-         std::ranges::count(ops, node->notes.GetString(kStandsFor, node->op)) != 0;
-}
 
 bool HasWeight(const Graph& graph, const Node& node) {
   return node.operands.size() > 1 &&
@@ -33,12 +18,6 @@ bool HasWeight(const Graph& graph, const Node& node) {
 bool RunsChannelsLast(const Node& node) {
   return Is(&node, {"conv", "max_pool", "avg_pool", "adaptive_avg_pool", "resize", "batch_norm",
                     "prelu", "mean", "amax"});
-}
-
-const Node* Behind(const Graph& graph, ValueId value) {
-  const Node* node = graph.producer(value);
-  while (node != nullptr && IsDropped(graph, *node)) node = graph.producer(node->operands[0]);
-  return node;
 }
 
 Dataflow::Dataflow(const Graph& graph)

@@ -1,17 +1,14 @@
 // A graph as ExecuTorch's XNNPACK passes look at it.
 #pragma once
 
-#include <initializer_list>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/strings/string_view.h"
+#include "backends/mender.h"
 #include "tautomer/graph.h"
 
 namespace tautomer::internal::xnnpack {
 
-// Whether there is a node, and it applies one of these operators, opaque or not.
-bool Is(const Node* node, std::initializer_list<absl::string_view> ops);
 inline bool IsDequantize(const Node* node) {
   return Is(node, {"dequantize", "dequantize_dynamic"});
 }
@@ -20,9 +17,6 @@ inline bool IsQuantize(const Node* node) { return Is(node, {"quantize", "quantiz
 inline bool IsActivation(const Node* node) { return Is(node, {"relu", "hardtanh"}); }
 // Those whose second operand the partitioner wants for a weight.
 bool HasWeight(const Graph& graph, const Node& node);
-
-// The producer of `value` once clones, and views that stand for no view in ATen, have been dropped.
-const Node* Behind(const Graph& graph, ValueId value);
 
 class Dataflow {
  public:

@@ -48,6 +48,11 @@ def _depth_to_space(p: Params, x: Tensor) -> Tensor:
     return F.pixel_shuffle(x.permute(0, 3, 1, 2), p["block_size"][0]).permute(0, 2, 3, 1)
 
 
+def _space_to_depth(p: Params, x: Tensor) -> Tensor:
+    assert p["mode"] == 1, "only CRD is emulated"
+    return F.pixel_unshuffle(x.permute(0, 3, 1, 2), p["block_size"][0]).permute(0, 2, 3, 1)
+
+
 def _strided_slice(p: Params, x: Tensor) -> Tensor:
     shrunk = p.get("shrink_axes", 0)
     ranges = enumerate(p["ranges"])
@@ -96,6 +101,12 @@ _ELEMENTWISE: dict[str, Callable[..., Tensor]] = {
     "Neg": torch.neg,
     "Cos": torch.cos,
     "Sin": torch.sin,
+    "Abs": torch.abs,
+    "Maximum": torch.maximum,
+    "Minimum": torch.minimum,
+    "Power": torch.pow,
+    "Rsqrt": torch.rsqrt,
+    "Greater": torch.gt,
     "Equal": torch.eq,
     "NotEqual": torch.ne,
     "GreaterEqual": torch.ge,
@@ -122,6 +133,7 @@ _KERNELS: dict[str, _Kernel] = {
     "Gather": _gather,
     "GatherElements": lambda p, x, indices: x.gather(p["axis"], indices.long()),
     "DepthToSpace": _depth_to_space,
+    "SpaceToDepth": _space_to_depth,
     "Conv2d": _conv,
     "DepthWiseConv2d": _conv,
     "PoolMax2d": _max_pool,
@@ -139,6 +151,8 @@ _KERNELS: dict[str, _Kernel] = {
     "ReduceMean": _reduce(torch.mean),
     "ReduceSum": _reduce(torch.sum),
     "ReduceMax": _reduce(torch.amax),
+    "ReduceMin": _reduce(torch.amin),
+    "CumulativeSum": lambda p, x: x.cumsum(p["axis"]),
 }
 
 

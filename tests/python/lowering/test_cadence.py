@@ -1,5 +1,6 @@
 """The pass after Cadence's own pipeline, compared on its reference kernels."""
 
+import copy
 from pathlib import Path
 
 import pytest
@@ -76,7 +77,11 @@ def test_every_new_operator_has_a_kernel(lowered):
 def test_the_result_is_serialized_with_cadences_memory_planner(lowered):
     mode, _, ours = lowered
     assert all("spec" in node.meta for node in ours.exported_program().graph.nodes if node.users)
-    assert cadence.to_pte(ours, mode)[4:6] == b"ET"
+    lowered = cadence.to_executorch(copy.deepcopy(ours), mode)
+    assert lowered.buffer[4:6] == b"ET"
+    assert_same_outputs(
+        cadence.runner(ours), cadence.PlannedMemory(lowered.exported_program()), INPUTS
+    )
 
 
 def check(model, quantizer):

@@ -1,0 +1,12 @@
+// What keeps a graph within the assumptions of Cadence's passes in ExecuTorch. See README.md.
+#pragma once
+
+#include "cost/lowering.h"
+
+namespace tautomer::internal::cadence {
+
+// The parts of a Lowering.
+absl::StatusOr<Graph> Mark(const Graph& graph);
+absl::StatusOr<Repaired> RepairGraph(const Graph& graph, const Graph& input, bool certain);
+
+}  // namespace tautomer::internal::cadence
