@@ -170,10 +170,10 @@ class GraphPricer {
     Launch launch{model_.Assign(usage), {}, quantize.results};
     // A back end that keeps parameters on tensors takes movement between a dequantize and a
     // quantize for a group whatever they are, and then fails.
-    const bool trap = model_.before_backend() && model_.backend().parameters_on_tensors &&
-                      activation == nullptr && HasTrait(core.op, kCopies) &&
-                      !fusion->same_parameters;
-    if (launch.on.kernel == nullptr && !trap) return false;
+    const bool mismatched = model_.before_backend() && model_.backend().parameters_on_tensors &&
+                            activation == nullptr && HasTrait(core.op, kCopies) &&
+                            !fusion->same_parameters;
+    if (launch.on.kernel == nullptr && !mismatched) return false;
     if (launch.on.kernel == nullptr) {
       price_.nodes[IndexOf(core)].unsupported = "its dequantize and quantize disagree";
       price_.nodes[IndexOf(core)].illegal = true;

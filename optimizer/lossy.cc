@@ -23,32 +23,31 @@ absl::StatusOr<GraphPrice> OptimizedPrice(const absl::StatusOr<Graph>& graph,
 
 }  // namespace
 
-absl::StatusOr<std::vector<Motion>> MotionsThatPay(const Graph& graph,
-                                                   const RoundOptions& options) {
+absl::StatusOr<std::vector<LossyEdit>> EditsThatPay(const Graph& graph,
+                                                    const RoundOptions& options) {
   const Excerpts excerpts(graph);
-  std::vector<std::pair<double, Motion>> gains;
-  for (Motion& motion : FindMotions(graph, options.backend)) {
+  std::vector<std::pair<double, LossyEdit>> gains;
+  for (LossyEdit& edit : FindLossyEdits(graph, options.backend)) {
     if (absl::Now() >= options.deadline) break;
-    const std::vector<uint32_t> nodes = excerpts.Around(motion);
+    const std::vector<uint32_t> nodes = excerpts.Around(edit);
     ASSIGN_OR_RETURN(const GraphPrice exact, OptimizedPrice(excerpts.Cut(nodes, {}), options));
     ASSIGN_OR_RETURN(const GraphPrice lossy,
-                     OptimizedPrice(excerpts.Cut(nodes, {&motion, 1}), options));
-    if (IsBetter(lossy, exact)) gains.emplace_back(exact.total - lossy.total, std::move(motion));
+                     OptimizedPrice(excerpts.Cut(nodes, {&edit, 1}), options));
+    if (IsBetter(lossy, exact)) gains.emplace_back(exact.total - lossy.total, std::move(edit));
   }
-  std::ranges::stable_sort(gains, std::greater(), &std::pair<double, Motion>::first);
+  std::ranges::stable_sort(gains, std::greater(), &std::pair<double, LossyEdit>::first);
 
-  std::vector<Motion> motions;
+  std::vector<LossyEdit> edits;
   std::vector<bool> touched(graph.values().size());
-  for (auto& [gain, motion] : gains) {
-    const Node& node = graph.nodes()[motion.node];
-    const std::initializer_list<ValueId> values = {motion.source, node.operands[0],
-                                                   node.results[0]};
+  for (auto& [gain, edit] : gains) {
+    const Node& node = graph.nodes()[edit.node];
+    const std::initializer_list<ValueId> values = {edit.source, node.operands[0], node.results[0]};
     if (std::ranges::any_of(values, [&](ValueId value) { return touched[Index(value)]; })) continue;
     for (ValueId value : values) touched[Index(value)] = true;
-    motions.push_back(std::move(motion));
+    edits.push_back(std::move(edit));
   }
-  std::ranges::sort(motions, {}, &Motion::node);
-  return motions;
+  std::ranges::sort(edits, {}, &LossyEdit::node);
+  return edits;
 }
 
 }  // namespace tautomer::internal

@@ -86,14 +86,14 @@ class Search {
     return Stop(egraph::StopReason::kIterationLimit);
   }
 
-  // Each step applies the motions that pay where they stand, and is undone unless the whole gains.
+  // Each step applies the edits that pay where they stand, and is undone unless the whole gains.
   absl::Status ApplyLossyRules() {
     for (int count = 0; count < kMaxLossySteps; ++count) {
-      ASSIGN_OR_RETURN(const std::vector<Motion> motions, MotionsThatPay(best(), round_options_));
+      ASSIGN_OR_RETURN(const std::vector<LossyEdit> edits, EditsThatPay(best(), round_options_));
       if (OutOfTime()) return Stop(egraph::StopReason::kTimeLimit);
-      if (motions.empty()) return absl::OkStatus();
+      if (edits.empty()) return absl::OkStatus();
       SearchState before = state_;
-      RETURN_IF_ERROR(Apply(motions));
+      RETURN_IF_ERROR(Apply(edits));
       RETURN_IF_ERROR(ApplyExactRules());
       if (!IsBetter(state_.price, before.price)) {
         state_ = std::move(before);
@@ -134,18 +134,18 @@ class Search {
     return true;
   }
 
-  absl::Status Apply(absl::Span<const Motion> motions) {
+  absl::Status Apply(absl::Span<const LossyEdit> edits) {
     Account account{.rules = std::vector<RuleSet>(best().nodes().size())};
-    for (const Motion& motion : motions) {
+    for (const LossyEdit& edit : edits) {
       const absl::string_view name =
-          state_.history.SourceOf(NameOf(best(), best().nodes()[motion.node]));
-      state_.report.lossy.push_back({motion.rule, std::string(name), motion.error_bound});
-      account.rules[motion.node].insert(motion.rule);
-      // The motion may leave the node before it without a reader.
-      const Value& operand = best().value(best().nodes()[motion.node].operands[0]);
-      if (operand.producer) account.rules[*operand.producer].insert(motion.rule);
+          state_.history.SourceOf(NameOf(best(), best().nodes()[edit.node]));
+      state_.report.lossy.push_back({edit.rule, std::string(name), edit.error_bound});
+      account.rules[edit.node].insert(edit.rule);
+      // The edit may leave the node before it without a reader.
+      const Value& operand = best().value(best().nodes()[edit.node].operands[0]);
+      if (operand.producer) account.rules[*operand.producer].insert(edit.rule);
     }
-    ASSIGN_OR_RETURN(Graph moved, WithMotions(best(), motions));
+    ASSIGN_OR_RETURN(Graph moved, WithEdits(best(), edits));
     ASSIGN_OR_RETURN(moved, Marked(moved, backend_));
     ASSIGN_OR_RETURN(moved, Legalized(std::move(moved), input_, backend_));
     state_.history.Record(best(), moved, account);

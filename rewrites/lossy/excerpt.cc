@@ -31,28 +31,28 @@ class SameDialect : public Source {
   std::shared_ptr<const Source> source_;
 };
 
-void ApplyMotion(const Graph& graph, const Motion& motion, GraphCopier& copier) {
-  const ValueId replaced = graph.nodes()[motion.node].results[0];
+void ApplyEdit(const Graph& graph, const LossyEdit& edit, GraphCopier& copier) {
+  const ValueId replaced = graph.nodes()[edit.node].results[0];
   const std::string& name = graph.value(replaced).name;
-  ValueId value = copier.Read(motion.source);
-  for (const Link& link : motion.chain) {
+  ValueId value = copier.Read(edit.source);
+  for (const Link& link : edit.chain) {
     Node node = link.node;
     node.operands = {value};
     node.notes = {};
-    const bool last = &link == &motion.chain.back();
+    const bool last = &link == &edit.chain.back();
     value = copier.Add(std::move(node), link.result,
                        last ? name : copier.FreshName(absl::StrCat(name, "_", link.node.op)));
   }
   copier.Replace(replaced, value);
 }
 
-void CopyWithMotions(const Graph& graph, absl::Span<const uint32_t> nodes,
-                     absl::Span<const Motion> motions, GraphCopier& copier) {
-  absl::flat_hash_map<uint32_t, const Motion*> by_node;
-  for (const Motion& motion : motions) by_node[motion.node] = &motion;
+void CopyWithEdits(const Graph& graph, absl::Span<const uint32_t> nodes,
+                   absl::Span<const LossyEdit> edits, GraphCopier& copier) {
+  absl::flat_hash_map<uint32_t, const LossyEdit*> by_node;
+  for (const LossyEdit& edit : edits) by_node[edit.node] = &edit;
   for (uint32_t index : nodes) {
     if (const auto found = by_node.find(index); found != by_node.end()) {
-      ApplyMotion(graph, *found->second, copier);
+      ApplyEdit(graph, *found->second, copier);
     } else {
       copier.Copy(graph.nodes()[index]);
     }
@@ -61,12 +61,12 @@ void CopyWithMotions(const Graph& graph, absl::Span<const uint32_t> nodes,
 
 }  // namespace
 
-absl::StatusOr<Graph> WithMotions(const Graph& graph, absl::Span<const Motion> motions) {
+absl::StatusOr<Graph> WithEdits(const Graph& graph, absl::Span<const LossyEdit> edits) {
   GraphCopier copier(graph);
   for (ValueId input : graph.inputs()) copier.Read(input);
   std::vector<uint32_t> all(graph.nodes().size());
   std::iota(all.begin(), all.end(), 0);
-  CopyWithMotions(graph, all, motions, copier);
+  CopyWithEdits(graph, all, edits, copier);
   return std::move(copier).Finish();
 }
 
@@ -80,8 +80,8 @@ Excerpts::Excerpts(const Graph& graph)
   }
 }
 
-std::vector<uint32_t> Excerpts::Around(const Motion& motion) const {
-  std::vector<uint32_t> nodes = {motion.node};
+std::vector<uint32_t> Excerpts::Around(const LossyEdit& edit) const {
+  std::vector<uint32_t> nodes = {edit.node};
   const auto add = [&](uint32_t node) {
     if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
   };
@@ -91,7 +91,7 @@ std::vector<uint32_t> Excerpts::Around(const Motion& motion) const {
       if (!constant_[Index(value)] && nodes.size() < kExcerptNodes) add(reader);
     }
   };
-  add_neighbours(motion.source);
+  add_neighbours(edit.source);
   // Breadth first. A kernel at the edge still gets its dequantizes, or it would not be fused.
   for (size_t next = 0; next < nodes.size(); ++next) {  // NOLINT(modernize-loop-convert)
     const Node& node = graph_.nodes()[nodes[next]];
@@ -107,9 +107,9 @@ std::vector<uint32_t> Excerpts::Around(const Motion& motion) const {
 }
 
 absl::StatusOr<Graph> Excerpts::Cut(absl::Span<const uint32_t> nodes,
-                                    absl::Span<const Motion> motions) const {
+                                    absl::Span<const LossyEdit> edits) const {
   GraphCopier copier(graph_);
-  CopyWithMotions(graph_, nodes, motions, copier);
+  CopyWithEdits(graph_, nodes, edits, copier);
   std::vector<ValueId> outputs;
   const auto inside = [&](uint32_t reader) { return std::ranges::binary_search(nodes, reader); };
   for (uint32_t node : nodes) {

@@ -1,4 +1,4 @@
-// Copies of a graph, or of a part of it, with motions applied.
+// Copies of a graph, or of a part of it, with edits applied.
 #pragma once
 
 #include <cstdint>
@@ -6,23 +6,23 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "rewrites/lossy/motions.h"
+#include "rewrites/lossy/edits.h"
 
 namespace tautomer::internal {
 
-// No two of the motions may replace one node.
-absl::StatusOr<Graph> WithMotions(const Graph& graph, absl::Span<const Motion> motions);
+// No two of the edits may replace one node.
+absl::StatusOr<Graph> WithEdits(const Graph& graph, absl::Span<const LossyEdit> edits);
 
-// Cuts out the surroundings of a motion, on which it can be tried in constant time.
+// Cuts out the surroundings of an edit, on which it can be tried in constant time.
 class Excerpts {
  public:
   explicit Excerpts(const Graph& graph);
 
-  // The indices of the nodes near the motion, ascending.
-  std::vector<uint32_t> Around(const Motion& motion) const;
+  // The indices of the nodes near the edit, ascending.
+  std::vector<uint32_t> Around(const LossyEdit& edit) const;
   // Those nodes as a graph. What they read is an input, and what others read of them an output.
   absl::StatusOr<Graph> Cut(absl::Span<const uint32_t> nodes,
-                            absl::Span<const Motion> motions) const;
+                            absl::Span<const LossyEdit> edits) const;
 
  private:
   const Graph& graph_;

@@ -1,4 +1,4 @@
-#include "rewrites/lossy/motions.h"
+#include "rewrites/lossy/edits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,7 +17,7 @@
 namespace tautomer::internal {
 namespace {
 
-// The most movement that a motion looks through.
+// The most movement that an edit looks through.
 constexpr size_t kMaxTrail = 8;
 
 // A value, as movement of an earlier one.
@@ -34,7 +34,7 @@ class Finder {
   Finder(const Graph& graph, const Backend& backend)
       : graph_(graph), backend_(backend), constant_(ConstantValues(graph)) {}
 
-  std::vector<Motion> Run() && {
+  std::vector<LossyEdit> Run() && {
     for (const Node& node : graph_.nodes()) {
       if (node.effect || node.results.size() != 1 || node.operands.empty() ||
           constant_[Index(node.results[0])]) {
@@ -52,7 +52,7 @@ class Finder {
       ScaleIntoDequantize(node);
     }
     for (const auto& [source, quantizes] : quantizes_) ShareQuantize(quantizes);
-    return std::move(motions_);
+    return std::move(edits_);
   }
 
  private:
@@ -270,7 +270,7 @@ class Finder {
       operand = &link.result;
     }
     const auto index = static_cast<uint32_t>(&node - graph_.nodes().data());
-    motions_.push_back({rule, error_bound, index, source, std::move(chain)});
+    edits_.push_back({rule, error_bound, index, source, std::move(chain)});
   }
 
   const Graph& graph_;
@@ -278,12 +278,12 @@ class Finder {
   std::vector<bool> constant_;
   // By the value that their operands are moved from.
   std::map<ValueId, std::vector<const Node*>> quantizes_;
-  std::vector<Motion> motions_;
+  std::vector<LossyEdit> edits_;
 };
 
 }  // namespace
 
-std::vector<Motion> FindMotions(const Graph& graph, const Backend& backend) {
+std::vector<LossyEdit> FindLossyEdits(const Graph& graph, const Backend& backend) {
   return Finder(graph, backend).Run();
 }
 

@@ -17,7 +17,7 @@ struct Link {
 };
 
 // Replaces a node by a chain that gives nearly the same result.
-struct Motion {
+struct LossyEdit {
   const char* rule;
   const char* error_bound;
   uint32_t node;
@@ -26,7 +26,7 @@ struct Motion {
   std::vector<Link> chain;
 };
 
-// Every motion that applies and can be written, whether it pays or not.
-std::vector<Motion> FindMotions(const Graph& graph, const Backend& backend);
+// Every edit that applies and can be written, whether it pays or not.
+std::vector<LossyEdit> FindLossyEdits(const Graph& graph, const Backend& backend);
 
 }  // namespace tautomer::internal
