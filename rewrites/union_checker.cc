@@ -63,7 +63,8 @@ void UnionChecker::Merge(ClassId kept, ClassId absorbed) {
   const std::optional<Tensor>& b = vectors_[Index(absorbed)];
   const bool comparable = a && b && SameElements(a->type(), b->type()) && a->size() == b->size();
   bool equal = comparable && !FirstDifference(*a, *b);
-  if (comparable && !equal && (rounded_ |= rounds_)) {
+  rounded_ |= rounds_ && comparable && !equal;
+  if (rounded_ && comparable && !equal) {
     Accuracy accuracy = {.slack = 1e-3, .largest = 1};
     accuracy.Add(*a, *a, *b);
     equal = accuracy.Holds();

@@ -68,6 +68,7 @@ TEST(RuleFileTest, RefusesAFalseRuleWithACounterexample) {
   EXPECT_THAT(Refusal("# Mine.\nrule wishful exact relu(x) => x"),
               AllOf(StartsWith("my.rules:2:6: the rule `wishful` is false: with x: f32["),
                     ContainsRegex("is 0.0 before the rule and -[0-9].* after it")));
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): long rules take two lines.
   for (const char* rule : {
            "exact add(x, 0) => x",
            "exact sub(x, x) => 0",
@@ -99,6 +100,7 @@ TEST(RuleFileTest, RefusesAFalseRuleWithACounterexample) {
        }) {
     EXPECT_THAT(Refusal(absl::StrCat("rule r ", rule)), HasSubstr("`r` is false: with")) << rule;
   }
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 TEST(RuleFileTest, SaysWhatIsWrongAndWhere) {
