@@ -17,7 +17,7 @@ const Lowering* LoweringOf(const Graph& graph, const Backend& backend) {
 
 absl::StatusOr<Graph> Marked(const Graph& graph, const Backend& backend) {
   const Lowering* lowering = LoweringOf(graph, backend);
-  return lowering == nullptr ? graph : lowering->mark(graph);
+  return lowering == nullptr ? graph : lowering->mark(graph, backend.lowering_is_certain);
 }
 
 absl::StatusOr<Graph> Legalized(Graph graph, const Graph& input, const Backend& backend) {

@@ -23,7 +23,7 @@ struct Lowering {
   // integer kernels of, and what they forbid:
   const Backend& (*backend)() = nullptr;
   // Gives the graph with the notes of ir/notes.h on the nodes that the search has to keep.
-  absl::StatusOr<Graph> (*mark)(const Graph& graph) = nullptr;
+  absl::StatusOr<Graph> (*mark)(const Graph& graph, bool certain) = nullptr;
   // Gives an equivalent of `graph`, which descends from the marked `input`, that they lower
   // rightly. Unless `certain`, it leaves out what would slow the graph down elsewhere.
   // FailedPrecondition if there is none.

@@ -194,7 +194,7 @@ absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& option
   std::optional<Graph> marked;
   std::optional<Repaired> repairs;
   if (const Lowering* lowering = LoweringOf(graph, backend)) {
-    ASSIGN_OR_RETURN(marked, lowering->mark(graph));
+    ASSIGN_OR_RETURN(marked, lowering->mark(graph, backend.lowering_is_certain));
     if (backend.lowering_is_certain) {
       ASSIGN_OR_RETURN(repairs, lowering->repair(*marked, *marked, /*certain=*/true));
       if (repairs->repairs.empty()) repairs.reset();

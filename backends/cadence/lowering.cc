@@ -31,7 +31,7 @@ bool IsMistakenForBias(const Graph& graph, const Node& add, size_t product) {
 }  // namespace
 
 // The passes drop a quantize along with a dequantize that follows it, so none may come to.
-absl::StatusOr<Graph> Mark(const Graph& graph) {
+absl::StatusOr<Graph> Mark(const Graph& graph, bool /*certain*/) {
   absl::flat_hash_set<const Node*> pinned;
   for (const Node& node : graph.nodes()) {
     if (!Is(&node, {"dequantize"})) continue;

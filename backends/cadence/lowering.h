@@ -6,7 +6,7 @@
 namespace tautomer::internal::cadence {
 
 // The parts of a Lowering.
-absl::StatusOr<Graph> Mark(const Graph& graph);
+absl::StatusOr<Graph> Mark(const Graph& graph, bool certain);
 absl::StatusOr<Repaired> RepairGraph(const Graph& graph, const Graph& input, bool certain);
 
 }  // namespace tautomer::internal::cadence

@@ -205,7 +205,7 @@ class Repairer {
 
 // RecomposeRmsNorm goes by the operators alone, so those of a norm keep their axes and shapes. So
 // does a prelu.
-absl::StatusOr<Graph> Mark(const Graph& graph) {
+absl::StatusOr<Graph> Mark(const Graph& graph, bool /*certain*/) {
   absl::flat_hash_set<const Node*> pinned;
   for (const Node& node : graph.nodes()) {
     if (Is(&node, {"prelu"})) pinned.insert(&node);

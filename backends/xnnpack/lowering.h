@@ -7,7 +7,7 @@ namespace tautomer::internal::xnnpack {
 
 // The parts of a Lowering.
 const Backend& BuiltInBackend();
-absl::StatusOr<Graph> Mark(const Graph& graph);
+absl::StatusOr<Graph> Mark(const Graph& graph, bool certain);
 absl::StatusOr<Repaired> RepairGraph(const Graph& graph, const Graph& input, bool certain);
 
 }  // namespace tautomer::internal::xnnpack

@@ -15,7 +15,7 @@ namespace {
 
 class Marker {
  public:
-  explicit Marker(const Graph& graph) : graph_(graph), flow_(graph) {}
+  Marker(const Graph& graph, bool certain) : graph_(graph), certain_(certain), flow_(graph) {}
 
   absl::StatusOr<Graph> Run() && {
     const auto quantizes = [](const Node& node) { return IsDequantize(&node); };
@@ -94,6 +94,8 @@ class Marker {
   // rules have folded its weight's permute and taken its views away.
   bool IsDecomposedGroup(const Node& node) const {
     if ((node.op != "addmm" && node.op != "mm") || !node.notes.Has(kPartOfLinear)) return false;
+    // An mm would have to become an addmm, which is far slower on the portable kernels.
+    if (node.op == "mm" && !certain_) return false;
     const Node* next = flow_.SoleReader(node);
     while (Is(next, {"view"}) && next->notes.Has(kPartOfLinear)) next = flow_.SoleReader(*next);
     const Node* activation = IsActivation(next) ? next : nullptr;
@@ -144,6 +146,7 @@ class Marker {
   }
 
   const Graph& graph_;
+  const bool certain_;
   const Dataflow flow_;
   absl::flat_hash_set<const Node*> on_codes_;
   absl::flat_hash_set<const Node*> pinned_;
@@ -156,6 +159,8 @@ const Backend& BuiltInBackend() {
   return profile->backend();
 }
 
-absl::StatusOr<Graph> Mark(const Graph& graph) { return Marker(graph).Run(); }
+absl::StatusOr<Graph> Mark(const Graph& graph, bool certain) {
+  return Marker(graph, certain).Run();
+}
 
 }  // namespace tautomer::internal::xnnpack

@@ -75,7 +75,8 @@ class Repairer {
       FenceParameters(site);
       PrepareDynamicQuantization(site);
       if (KeepOutOfDelegate(site) || SplitBias(site)) return;
-      if (node.op == "mm" && node.notes.Has(kOnCodes) && !is_input_) {
+      if (node.op == "mm" && node.notes.Has(kOnCodes) && !is_input_ &&
+          old_.producer(node.operands[1])->operands.size() > 1) {
         // The builder of mm fails on a weight that is quantized per channel.
         const Type& product = old_.type(node.results[0]);
         site.operands.push_back(Filled({product.dtype, {product.shape[1]}}, 0));
@@ -163,6 +164,12 @@ class Repairer {
             std::ranges::any_of(flow_.Readers(value), changes_it));
   }
 
+  // To a delegate these are all alike, as its outputs.
+  static bool IsOutside(const Node* reader) {
+    return reader == nullptr || HasTrait(reader->op, kPredicate) ||
+           Is(reader, {"where", "layer_norm"});
+  }
+
   static std::string ParametersOf(const Node& conversion) {
     if (conversion.operands.size() > 1) return absl::StrCat("#", Index(conversion.operands[1]));
     return absl::StrFormat("%a %d", static_cast<float>(conversion.attributes.GetFloat("scale")),
@@ -175,7 +182,9 @@ class Repairer {
     const Node* producer = old_.producer(value);
     if (!IsCopiedOnDemand(producer)) return ReadFor(value, use, reader);
 
-    const Node* owner = NeedsOwnDequantize(*producer) ? reader : producer;
+    const Node* owner = !NeedsOwnDequantize(*producer) ? producer
+                        : IsOutside(reader)            ? nullptr
+                                                       : reader;
     const bool weight = old_.value(producer->operands[0]).data != nullptr;
     const auto [entry, fresh] = dequantized_.try_emplace({value, owner, weight ? use : ""});
     if (!fresh) return entry->second;
@@ -283,6 +292,16 @@ class Repairer {
                : nullptr;
   }
 
+  // A dequantize and a quantize that only a clone parts are dropped with it.
+  bool KeepsArgumentsApart(const Node& clone, const Node& before) const {
+    const auto leaves = [&](const Node* reader) {
+      if (reader == nullptr) return flow_.Readers(clone.operands[0]).size() > 1;
+      return IsDequantize(&before) && IsQuantize(reader) &&
+             !std::ranges::all_of(flow_.Readers(reader->results[0]), IsDequantize);
+    };
+    return std::ranges::any_of(flow_.Readers(clone.results[0]), leaves);
+  }
+
   // What goes wrong unless the node is parted from its first operand, or null.
   const char* FaultBefore(const Site& site) const {
     const Node& node = site.old;
@@ -294,9 +313,7 @@ class Repairer {
     if (Is(&node, {"softmax"}) && flow_.MayBeChannelsLast(operand)) {
       return "a softmax of an NHWC value is taken along the channels";
     }
-    if (Is(&node, {"clone"}) && before != nullptr &&
-        (IsDequantize(before) || flow_.Readers(operand).size() > 1) &&
-        std::ranges::count(flow_.Readers(node.results[0]), nullptr) + IsDequantize(before) > 0) {
+    if (Is(&node, {"clone"}) && before != nullptr && KeepsArgumentsApart(node, *before)) {
       return "a clone is dropped, and leaves the delegate with one value for two arguments";
     }
     if (!HasWeight(old_, node) && IsGroup(node) && !IsRightOnCodes(node)) {

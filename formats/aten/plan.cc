@@ -182,7 +182,12 @@ class Planner {
     if (SameStrides(shape, layout, dense)) return value;
     if (allow_gaps && !rules_.IsDense(shape, wanted) && rules_.Order(shape, layout) == order)
       return value;
-    return IsContiguous(shape, dense) ? ContiguousCopy(value) : CopyInOrder(value, order);
+    if (IsContiguous(shape, dense)) return ContiguousCopy(value);
+    // Back ends expect a quantize and the node that chooses its parameters to read one value.
+    if (!ordered_copies_.contains({value, order})) {
+      ordered_copies_.emplace(std::pair(value, order), CopyInOrder(value, order));
+    }
+    return ordered_copies_.at({value, order});
   }
 
   // Copies operands until `predict` knows the results: first those that are plainly not contiguous,
@@ -466,6 +471,7 @@ class Planner {
   std::vector<Facts> facts_;
   // By value: the bytes that were copied because of its strides.
   std::vector<double> blame_;
+  absl::flat_hash_map<std::pair<ValueId, Ints>, ValueId> ordered_copies_;
   double copied_bytes_ = 0;
   int64_t reader_origin_ = -1;
 };

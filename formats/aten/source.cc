@@ -81,8 +81,11 @@ bool AtenSource::CanWrite(const Call& call, bool preserved) const {
 }
 
 std::optional<Respelt> AtenSource::Spell(const Call& call, absl::string_view spelling) const {
+  const Spelling* own = FindSpelling(spelling);
   for (bool preserved : {false, true}) {
-    const auto allowed = [&](const Spelling& other) { return Allows(other, call, preserved); };
+    const auto allowed = [&](const Spelling& other) {
+      return Allows(other, call, preserved || &other == own);
+    };
     if (std::optional<Respelt> respelt = Choose(call, spelling, allowed)) return respelt;
   }
   return Choose(call, spelling, [&](const Spelling& other) {
@@ -91,7 +94,12 @@ std::optional<Respelt> AtenSource::Spell(const Call& call, absl::string_view spe
 }
 
 std::string AtenSource::SpellingOf(const Call& call, absl::string_view preferred) const {
-  const std::optional<Respelt> respelt = Spell(call, preferred);
+  // Without a preference the most usual one is wanted, whichever the program has.
+  const absl::Span<const Spelling* const> all = SpellingsOf(call.op);
+  const auto fits = [&](const Spelling* each) { return Respell(*each, call, false).has_value(); };
+  const auto usual = preferred.empty() ? std::ranges::find_if(all, fits) : all.end();
+  const std::optional<Respelt> respelt =
+      Spell(call, usual == all.end() ? preferred : (*usual)->target);
   return respelt ? respelt->spelling->TargetIn(program.dialect) : std::string(preferred);
 }
 

@@ -64,7 +64,7 @@ struct DrawnENode {
   bool chosen = false;
 };
 
-// A node of the input that the back end's passes would have lowered wrongly, or not at all.
+// A node of the input that the back end's passes might have lowered wrongly, or not at all.
 struct Repair {
   std::string node;
   std::string reason;

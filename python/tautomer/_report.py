@@ -43,7 +43,7 @@ class LossyRewrite:
 
 @dataclass(frozen=True)
 class Repair:
-    """A node of the input that the back end's passes would have lowered wrongly, or not at all."""
+    """A node of the input that the back end's passes might have lowered wrongly, or not at all."""
 
     node: str
     reason: str
