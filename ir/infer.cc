@@ -93,8 +93,8 @@ absl::Status CheckElements(const Call& call, const OperatorInfo& info, const Typ
     return Invalid(call.op, " of ", ToString(call.operands[0].dtype), " cannot give ",
                    ToString(result.dtype));
   }
-  const bool reads_codes = call.op == "dequantize" || call.op == "requantize";
-  const bool writes_codes = call.op == "quantize" || call.op == "requantize";
+  const bool reads_codes = info.Has(kReadsCodes);
+  const bool writes_codes = info.Has(kWritesCodes);
   if (!reads_codes && !writes_codes) return absl::OkStatus();
   const auto fits = [](DType dtype, bool codes) {
     return codes ? IsInteger(dtype) : IsFloat(dtype);

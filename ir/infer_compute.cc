@@ -38,8 +38,7 @@ absl::Status CheckMatmulRanks(const Call& call) {
 
 absl::StatusOr<Shape> PointwiseShape(const Call& call) {
   if (call.operands.empty()) return StatedShape(call);
-  const OperatorInfo& info = *FindOperator(call.op);
-  if (info.min_operands == 1 && info.max_operands == 2 &&
+  if (FindOperator(call.op)->takes_scalar() &&
       (call.operands.size() == 2) == call.attributes.Has("other")) {
     return Invalid(call.op, " needs either a second operand or the attribute `other`");
   }
@@ -115,11 +114,8 @@ absl::StatusOr<Shape> MatmulShape(const Call& call) {
   Shape b = call.operands[1].shape;
   const bool vector = a.size() == 1;
   if (vector) a.insert(a.begin(), 1);
-  const bool flags = call.op == "matmul";
-  if (flags && call.attributes.GetBool("transpose_a")) std::swap(a[a.size() - 2], a.back());
-  if (flags ? call.attributes.GetBool("transpose_b") : call.op == "linear") {
-    std::swap(b[b.size() - 2], b.back());
-  }
+  if (ReadsTransposed(call, 0)) std::swap(a[a.size() - 2], a.back());
+  if (ReadsTransposed(call, 1)) std::swap(b[b.size() - 2], b.back());
   if (a.back() != b[b.size() - 2]) {
     return Mismatch({a.back()}, {b[b.size() - 2]}, call.op, " cannot multiply ",
                     Describe(call.operands[0].shape), " by ", Describe(call.operands[1].shape));

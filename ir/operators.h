@@ -1,10 +1,12 @@
-// The operator table. docs/operators.md gives each operator's operands and attributes.
+// The operator table: one schema for each operator. docs/operators.md says how to add one.
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "ir/call.h"
 
 namespace tautomer::internal {
 
@@ -29,19 +31,8 @@ enum class Form : uint8_t {
   kFixed,   // Known by name, and treated like an opaque operator.
 };
 
-// How PyTorch's quantizer treats an operator. This says where observers go, not what is exact.
-enum class QuantClass : uint8_t {
-  kNone,
-  kShapeOnly,
-  kPassThrough,
-  kFixedOutput,
-  kIfAllInputs,
-  kStatic,
-  kStaticOrDynamic,
-};
-
 // Facts that rules rely on, as bits.
-enum Trait : uint16_t {
+enum Trait : uint32_t {
   // Each result element is a copy of an element of the data operands: all of a cat's or stack's,
   // else the first. Commutes with any pointwise function.
   kCopies = 1 << 0,
@@ -64,6 +55,31 @@ enum Trait : uint16_t {
   kPerChannel = 1 << 8,
   // A result element is a weighted mean of operand elements.
   kAverages = 1 << 9,
+  // PyTorch's quantizer gives its operand and its result the same parameters.
+  kSharesGrid = 1 << 10,
+  kReadsCodes = 1 << 11,
+  kWritesCodes = 1 << 12,
+  // IEEE 754 fixes its result, whatever the operands are.
+  kIeee = 1 << 13,
+  // On ordinary numbers, every runtime gives the same bits.
+  kExact = 1 << 14,
+  // A change in the last bit of an operand may change the result by a whole step.
+  kSteps = 1 << 15,
+  // Runtimes compute it to within a share of 1, which says little of a result near 0.
+  kCoarse = 1 << 16,
+  // Adds up many terms, in an order that depends on the runtime.
+  kSums = 1 << 17,
+};
+
+// One element of the result. For a pointwise operator, `arguments` are the operands' elements and
+// then the Settings. A reduction gets a `row`, which it may overwrite, and the Settings.
+template <typename Number>
+using Formula = Number (*)(DType dtype, absl::Span<Number> row, const Number* arguments);
+
+// Either is null where the operator is not defined on such numbers. Integers wrap.
+struct ReferenceKernel {
+  Formula<double> on_floats = nullptr;
+  Formula<int64_t> on_integers = nullptr;
 };
 
 struct OperatorInfo {
@@ -71,11 +87,45 @@ struct OperatorInfo {
   Form form;
   int min_operands;
   int max_operands;
-  uint16_t traits = 0;
-  QuantClass quant_class = QuantClass::kNone;
+  uint32_t traits = 0;
+  // Those that its form does not imply: "alpha=1" has a default, and "mode=a|b" is one of some
+  // strings, by default the first.
+  absl::string_view attributes;
+
+  // The rest is for ordinary operators. The others have code in the interpreter and the formats.
+
+  // "Gelu@20 approximate" names an operator, its first opset, and its attributes. In
+  // "alpha:negative_slope=0.01", an attribute has another name and another default there.
+  absl::string_view onnx;
+  // Spellings between semicolons, each a target, in which # is `name`, and its parameters as in
+  // formats/aten/spelling.h. Before it may come `core` for the core set, or `read` for one that is
+  // never written.
+  absl::string_view aten;
+  ReferenceKernel kernel;
 
   bool Has(Trait trait) const { return (traits & trait) != 0; }
+  // Whether the attribute `other` may stand for its second operand.
+  bool takes_scalar() const {
+    return form == Form::kPointwise && min_operands == 1 && max_operands == 2;
+  }
+  // Whether none of the attributes is foreign to it.
+  bool Knows(const Attributes& given) const;
 };
+
+// An attribute that has a default, with the value that it has in some call.
+struct Setting {
+  absl::string_view name;
+  Attribute value;
+  // For a string, its position among the choices.
+  double number;
+  bool is_default;
+};
+
+// In the order of the schema.
+std::vector<Setting> SettingsOf(const OperatorInfo& info, const Attributes& given);
+
+// Whether a call of Form::kMatmul reads operand 0 or 1 with its last two axes swapped.
+bool ReadsTransposed(const Call& call, int operand);
 
 absl::Span<const OperatorInfo> AllOperators();
 

@@ -19,6 +19,9 @@ class Source {
   // that the back end takes the operator whole, even where the dialect would decompose it.
   virtual bool CanWrite(const Call& call, bool preserved) const = 0;
 
+  // Whether it has a place for constants, even if it has none yet.
+  virtual bool takes_constants() const { return true; }
+
   // Whether permutes, slices and expands alias their operand, as views do.
   virtual bool strided() const { return false; }
 

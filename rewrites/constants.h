@@ -1,4 +1,4 @@
-// Values that can be computed ahead of time. Nothing is computed until someone asks for the data.
+// The values of the e-graph that can be computed ahead of time.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "ir/fold.h"
 #include "rewrites/language.h"
 
 namespace tautomer::internal {
@@ -18,11 +20,10 @@ class Constants {
  public:
   explicit Constants(const Language& language) : language_(language) {}
 
-  // Nothing for an operator that is not worth folding, or whose result would be too large.
+  // Nothing for an operator that the ConstantFolder does not fold.
   std::optional<RecipeId> Add(OpId op, absl::Span<const RecipeId> operands);
 
-  // Whether the value may be written as a constant. A dequantized one stays codes.
-  bool Storable(RecipeId id) const { return !language_[recipe(id).op].Is("dequantize"); }
+  Folded::State state(RecipeId id) const { return recipe(id).folded.state; }
   // The constant that the recipe is, or else the first one that it is made from.
   const Operator& Leaf(RecipeId id) const;
   bool IsLeaf(RecipeId id) const { return recipe(id).operands.empty(); }
@@ -34,14 +35,15 @@ class Constants {
   struct Recipe {
     OpId op;
     std::vector<RecipeId> operands;
-    // How many operators loading it runs.
-    int steps = 0;
+    Folded folded;
   };
 
   const Recipe& recipe(RecipeId id) const { return recipes_[static_cast<size_t>(id)]; }
 
   const Language& language_;
+  ConstantFolder folder_;
   std::vector<Recipe> recipes_;
+  absl::flat_hash_map<std::pair<OpId, std::vector<RecipeId>>, std::optional<RecipeId>> tried_;
 };
 
 }  // namespace tautomer::internal

@@ -62,7 +62,7 @@ ClassFacts Facts::Derive(const egraph::EGraph& egraph, OpId op, absl::Span<const
   }
   if (wants_recipe && recipes.size() == children.size()) {
     facts.recipe = constants_.Add(op, recipes);
-    facts.stored = facts.recipe && constants_.Storable(*facts.recipe);
+    facts.stored = facts.recipe && constants_.state(*facts.recipe) == Folded::State::kStored;
   }
   const bool keeps_uniform =
       info.Is(Form::kPointwise) || (info.Has(kCopies) && children.size() == 1);

@@ -16,7 +16,7 @@ namespace tautomer::internal {
 struct ClassFacts {
   // The operator of one of its nodes, whose result has the class's elements.
   OpId maker;
-  // Set for a constant, and for a dequantized constant.
+  // Set for a value that is known ahead of time.
   std::optional<RecipeId> recipe;
   // It can be written as a constant, and so costs nothing.
   bool stored = false;

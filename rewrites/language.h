@@ -2,6 +2,7 @@
 // a canonical call, which gives each operand its shape.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -13,6 +14,7 @@
 #include "ir/axes/move.h"
 #include "ir/axes/signature.h"
 #include "ir/call.h"
+#include "ir/fold.h"
 #include "ir/operators.h"
 #include "tautomer/egraph/id.h"
 
@@ -47,6 +49,8 @@ struct Operator {
   // For a leaf of the graph: its value. For a projection: which result it is.
   std::optional<uint32_t> index;
   std::shared_ptr<const TensorLoader> data;
+  // For a constant, or a call without operands.
+  FoldLimit limit = FoldLimit::kAnything;
 
   bool Is(absl::string_view name) const { return info != nullptr && info->name == name; }
   bool Is(Form form) const { return info != nullptr && info->form == form; }
@@ -77,6 +81,9 @@ class Language {
   Written InternOpaque(const Call& call);
   // An operator that differs from every other.
   OpId AddUnique(Operator op);
+  void Restrict(OpId op, FoldLimit limit) {
+    operators_[Index(op)].limit = std::max(operators_[Index(op)].limit, limit);
+  }
   OpId Projection(uint32_t index, const Type& type);
 
   OpId MoveOf(const Move& move, const Type& elements);

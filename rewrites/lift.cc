@@ -18,13 +18,20 @@ class Lifter {
 
   Lifted Run() && {
     lifted_.values.resize(graph_.values().size());
+    const std::vector<FoldLimit> limits = FoldLimitsOf(graph_);
     for (uint32_t i = 0; i < graph_.values().size(); ++i) {
       const Value& value = graph_.values()[i];
-      if (value.producer) continue;
+      if (value.producer) {
+        const Node& node = graph_.nodes()[*value.producer];
+        if (node.operands.empty())
+          language_.Restrict(language_.Intern(CallOf(graph_, node)).op, limits[i]);
+        continue;
+      }
       const OpId leaf = language_.AddUnique({.role = value.data ? Role::kConstant : Role::kInput,
                                              .call = {.results = {value.type}},
                                              .index = i,
-                                             .data = value.data});
+                                             .data = value.data,
+                                             .limit = limits[i]});
       lifted_.values[i] = rewriter_.AddNode(leaf, {}, {.lifted = true});
     }
     for (uint32_t i = 0; i < graph_.nodes().size(); ++i) LiftNode(i);

@@ -76,7 +76,9 @@ class Rewriter {
   // The nodes of a class that apply the operator `name`, oldest first.
   std::vector<Term> Terms(ClassId id, absl::string_view name) const;
   // Whether it is a constant or a dequantized one.
-  bool IsWeight(ClassId id) const { return facts(id).recipe.has_value(); }
+  bool IsWeight(ClassId id) const {
+    return facts(id).recipe && constants().state(*facts(id).recipe) != Folded::State::kTooLarge;
+  }
   // The data of such a class, as a vector.
   std::optional<std::vector<double>> Values(ClassId id) const;
 

@@ -261,8 +261,8 @@ class Importer {
     Call& call = reading->call;
     const bool copies = HasForm(call.op, Form::kView) || call.op == "cast" || call.op == "expand";
     if (copies && call.operands[0].encoding != call.result().encoding) return std::nullopt;
-    // A new `full` could not say on which device it is.
-    if (call.op == "full" && call.result().encoding != 0) return std::nullopt;
+    // A new `full` or a constant could not say on which device it is.
+    if (call.operands.empty() && call.result().encoding != 0) return std::nullopt;
     if (HasTrait(call.op, kPredicate) && call.result().dtype != DType::kBool) return std::nullopt;
     if (call.op == "cast" && call.operands[0].dtype == call.result().dtype) call.op = "clone";
     if (call.op == "clone" && spelling->Has(Spelling::kAliases)) {

@@ -157,6 +157,8 @@ struct Program {
   bool nested = false;
   // Its signature says that some output is copied to an argument.
   bool mutates_arguments = false;
+  // False for a branch, and for a graph without a signature.
+  bool takes_constants = true;
 };
 
 }  // namespace tautomer::internal::aten

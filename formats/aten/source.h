@@ -55,6 +55,7 @@ struct Respelt {
 
 class AtenSource final : public Source {
  public:
+  bool takes_constants() const override { return program.takes_constants; }
   bool CanWrite(const Call& call, bool preserved) const override;
   bool strided() const override { return program.dialect != Dialect::kEdge; }
   std::string SpellingOf(const Call& call, absl::string_view preferred) const override;

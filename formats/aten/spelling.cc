@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "formats/aten/strides.h"
+#include "ir/operators.h"
 #include "ir/shape.h"
 
 namespace tautomer::internal::aten {
@@ -86,7 +87,7 @@ class CallReader {
       if (type == nullptr) return std::nullopt;
       call.operands.push_back(*type);
     }
-    if (call.operands.empty() && call.op != "full") return std::nullopt;
+    if (call.operands.empty() && FindOperator(call.op)->min_operands > 0) return std::nullopt;
     if (spelling_.rank != 0 && call.operands[0].rank() != spelling_.rank) return std::nullopt;
     if (converts_ && !IsOwnType(call)) return std::nullopt;
     if (!WrapAxis(call)) return std::nullopt;

@@ -1,13 +1,16 @@
-// Every ATen operator that is not opaque. Parameter, in spelling.h, gives the notation.
+// The ATen operators that are not opaque: those that the operator table names, and the irregular
+// ones here. Parameter, in spelling.h, gives the notation.
 #include <deque>
-#include <initializer_list>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "formats/aten/conversions.h"
 #include "formats/aten/spelling.h"
+#include "ir/operators.h"
 
 namespace tautomer::internal::aten {
 namespace conversion {
@@ -20,9 +23,9 @@ constexpr int kMayAlias = kAliases | kReadOnly;
 
 struct Row {
   // Without "aten." and ".default". In a family of rows, # stands for the name or the number.
-  const char* target;
-  const char* op;
-  const char* parameters;
+  absl::string_view target;
+  absl::string_view op;
+  absl::string_view parameters;
   int flags = 0;
   const Conversion* conversion = nullptr;
   int rank = 0;
@@ -129,6 +132,9 @@ constexpr Row kArithmeticRows[] = {
     {"new_full",      "full", "self=None size=None fill_value:value * dtype=None " PLACE, kReadOnly},
     {"scalar_tensor", "full", "s:value * dtype=None " PLACE, kReadOnly},
     {"fill.Scalar",   "full", "self=None value:", kReadOnly},
+    {"arange.start_step", "arange", "start: end:stop step:=1 * dtype=$dtype " PLACE, kCore},
+    {"arange.start",  "arange", "start: end:stop * dtype=None " PLACE, kReadOnly},
+    {"arange",        "arange", "end:stop * dtype=None " PLACE, kReadOnly},
     {"zero",          "full", "self=None", kReadOnly, &kZeros},
     {"zeros",         "full", "size=None * dtype=None " PLACE, kReadOnly, &kZeros},
     {"zeros_like",    "full", "self=None * dtype=None " PLACE " memory_format=None", kReadOnly, &kZeros},
@@ -137,58 +143,15 @@ constexpr Row kArithmeticRows[] = {
     {"ones_like",     "full", "self=None * dtype=None " PLACE " memory_format=None", kReadOnly, &kOnes},
     {"new_ones",      "full", "self=None size=None * dtype=None " PLACE, kReadOnly, &kOnes},
 
-    {"add.Tensor",         "add",  "self other| * alpha:=1", kCore},
-    {"add.Scalar",         "add",  "self other: alpha:=1", kCore},
-    {"sub.Tensor",         "sub",  "self other| * alpha:=1", kCore},
-    {"sub.Scalar",         "sub",  "self other: alpha:=1", kCore},
-    {"rsub.Tensor",        "rsub", "self other| * alpha:=1"},
-    {"rsub.Scalar",        "rsub", "self other: alpha:=1"},
-    {"subtract.Tensor",    "sub",  "self other| * alpha:=1", kReadOnly},
-    {"multiply.Tensor",    "mul",  "self other|", kReadOnly},
-    {"divide.Tensor",      "div",  "self other|", kReadOnly},
-    {"true_divide.Tensor", "div",  "self other|", kReadOnly},
-    {"div.Tensor_mode",    "div",  "self other| * rounding_mode:", kCore},
-    {"div.Scalar_mode",    "div",  "self other: * rounding_mode:", kCore},
-    {"pow.Tensor_Tensor",  "pow",  "self exponent", kCore},
-    {"pow.Tensor_Scalar",  "pow",  "self exponent:other", kCore},
-    {"square",             "pow",  "self other:~2", kReadOnly},
-    {"max.other",          "maximum", "self other", kReadOnly},
-    {"min.other",          "minimum", "self other", kReadOnly},
-    {"where.self",         "where", "condition self other", kCore},
-    {"masked_fill.Scalar", "masked_fill", "self mask value:"},
-    {"clamp",              "clamp", "self min:=None max:=None", kCore, &kClamp},
-    {"clip",               "clamp", "self min:=None max:=None", kReadOnly},
-    {"clamp_min",          "clamp", "self min:", kReadOnly},
-    {"clamp_max",          "clamp", "self max:", kReadOnly},
-    {"hardtanh",           "hardtanh", "self min_val:min~-1 max_val:max~1", kCore, &kClamp},
     {"relu6",              "hardtanh", "self", kReadOnly, &kRelu6},
-    {"leaky_relu",         "leaky_relu", "self negative_slope:~0.01", kCore},
-    {"elu",                "elu", "self alpha:=1 scale:=1 input_scale:=1", kCore},
-    {"gelu",               "gelu", "self * approximate:=none", kCore},
-    {"softplus",           "softplus", "self beta:=1 threshold:=20"},
     {"prelu",              "prelu", "self weight", 0, &kPrelu},
     {"batch_norm",         "batch_norm", "input weight?@3 bias?@4 running_mean running_var training==false momentum=0.1 eps: cudnn_enabled=false", 0, &kBatchNorm},
     {"_native_batch_norm_legit_no_training", "batch_norm", "input weight?@3 bias?@4 running_mean running_var momentum=0.1 eps:", kCore, &kNativeBatchNorm},
 
-    {"sum.dim_IntList", "sum",  "self dim:axes=None keepdim:=false * dtype=$own", kCore, &kReduce},
-    {"sum",             "sum",  "self * dtype=$own", kReadOnly, &kReduce},
-    {"mean.dim",        "mean", "self dim:axes=None keepdim:=false * dtype=$own", kCore, &kReduce},
-    {"mean",            "mean", "self * dtype=$own", kReadOnly, &kReduce},
-    {"var.correction",  "var",  "self dim:axes=None * correction:=1 keepdim:=false", kCore, &kReduce},
     {"var.dim",         "var",  "self dim:axes=None unbiased:=true keepdim:=false", kReadOnly, &kVariance},
     {"var",             "var",  "self unbiased:=true", kReadOnly, &kVariance},
-    {"amax",            "amax", "self dim:axes=None keepdim:=false", kCore, &kReduce},
-    {"max.dim",         "amax", "self dim:axes keepdim:=false", kReadOnly, &kReduce},
-    {"max",             "amax", "self", kReadOnly, &kReduce},
-    {"amin",            "amin", "self dim:axes=None keepdim:=false", kCore, &kReduce},
-    {"min.dim",         "amin", "self dim:axes keepdim:=false", kReadOnly, &kReduce},
-    {"min",             "amin", "self", kReadOnly, &kReduce},
     {"any.dim",         "any",  "self dim:axes keepdim:=false", kCore, &kReduceOne},
-    {"any.dims",        "any",  "self dim:axes=None keepdim:=false", kCore, &kReduce},
-    {"any",             "any",  "self", kReadOnly, &kReduce},
     {"all.dim",         "all",  "self dim:axes keepdim:=false", 0, &kReduceOne},
-    {"all.dims",        "all",  "self dim:axes=None keepdim:=false", 0, &kReduce},
-    {"all",             "all",  "self", kReadOnly, &kReduce},
     {"argmax",          "argmax", "self dim:axis keepdim:=false", kCore},
     {"argmin",          "argmin", "self dim:axis keepdim:=false", kCore},
     {"sort",            "sort", "self dim:axis~-1 descending:=false", kCore, &kSort},
@@ -243,16 +206,6 @@ constexpr Row kWindowRows[] = {
 class SpellingTable {
  public:
   SpellingTable() {
-    AddFamily({"#", "#", "self", kCore},
-              {"abs",         "neg",        "sign",  "floor", "ceil",    "round", "sqrt",
-               "rsqrt",       "reciprocal", "exp",   "log",   "sin",     "cos",   "erf",
-               "logical_not", "isnan",      "isinf", "relu",  "sigmoid", "tanh"});
-    AddFamily({"#", "#", "self"}, {"hardswish", "hardsigmoid", "silu", "mish"});
-    AddFamily({"#", "#", "self other", kCore}, {"maximum", "minimum", "logical_and", "logical_or"});
-    for (const Row& row :
-         {Row{"#.Tensor", "#", "self other|", kCore}, Row{"#.Scalar", "#", "self other:", kCore}}) {
-      AddFamily(row, {"mul", "div", "fmod", "remainder", "eq", "ne", "lt", "le", "gt", "ge"});
-    }
     for (const char* axes : {"1", "2", "3"}) {
       for (Row row : kWindowRows) {
         row.rank = 2 + (axes[0] - '0');
@@ -262,14 +215,26 @@ class SpellingTable {
     for (const Row& row : kMovementRows) Add(row);
     for (const Row& row : kQuantizationRows) Add(row);
     for (const Row& row : kArithmeticRows) Add(row);
+    for (const OperatorInfo& info : AllOperators()) AddFromSchema(info);
   }
 
   absl::flat_hash_map<std::string, const Spelling*> by_target;
   absl::flat_hash_map<std::string, std::vector<const Spelling*>> by_op;
 
  private:
-  void AddFamily(const Row& row, std::initializer_list<const char*> names) {
-    for (const char* name : names) Add(row, name);
+  void AddFromSchema(const OperatorInfo& info) {
+    for (absl::string_view text : absl::StrSplit(info.aten, ';', absl::SkipEmpty())) {
+      absl::ConsumePrefix(&text, " ");
+      const int flags = absl::ConsumePrefix(&text, "core ")   ? kCore
+                        : absl::ConsumePrefix(&text, "read ") ? kReadOnly
+                                                              : 0;
+      const std::pair<absl::string_view, absl::string_view> parts =
+          absl::StrSplit(text, absl::MaxSplits(' ', 1));
+      const Conversion* conversion = info.form == Form::kReduce ? &kReduce
+                                     : info.Has(kClamps)        ? &kClamp
+                                                                : nullptr;
+      Add({parts.first, info.name, parts.second, flags, conversion}, info.name);
+    }
   }
 
   void Add(const Row& row, absl::string_view filler = "") {
@@ -279,8 +244,7 @@ class SpellingTable {
     if (!absl::StrContains(target, '.')) target += ".default";
     if (target.find('.') == target.rfind('.')) target = absl::StrCat("aten.", target);
     const Spelling& spelling = spellings_.emplace_back(
-        Spelling{std::move(target), absl::StrReplaceAll(row.op, {{"#", filler}}),
-                 ParseParameters(row.parameters), row.flags,
+        Spelling{std::move(target), std::string(row.op), ParseParameters(row.parameters), row.flags,
                  row.conversion != nullptr ? *row.conversion : Conversion(), row.rank});
     by_target[spelling.target] = &spelling;
     by_target[spelling.TargetIn(Dialect::kEdge)] = &spelling;

@@ -1,11 +1,10 @@
 // The small tensors that ONNX takes in place of attributes.
 #pragma once
 
-#include <memory>
-#include <utility>
-
 #include "absl/types/span.h"
 #include "ir/elements.h"
+#include "ir/fold.h"
+#include "ir/interpreter/arithmetic.h"
 #include "tautomer/attributes.h"
 #include "tautomer/tensor.h"
 
@@ -17,13 +16,7 @@ inline Tensor IntVector(absl::Span<const int64_t> values) {
 
 // `number` is a bool, an integer or a float.
 inline Tensor ScalarTensor(DType dtype, const Attribute& number) {
-  const Attributes holder = {{"", number}};
-  return std::holds_alternative<double>(number) ? FromDoubles({dtype}, {holder.GetFloat("")})
-                                                : FromInts({dtype}, {holder.GetInt("")});
-}
-
-inline std::shared_ptr<const TensorLoader> LoaderOf(Tensor tensor) {
-  return std::make_shared<TensorLoader>([tensor = std::move(tensor)] { return tensor; });
+  return ScalarAttribute({{"", number}}, "", dtype);
 }
 
 }  // namespace tautomer::internal::onnx

@@ -36,7 +36,7 @@ ModelSource::ModelSource(Model model, const Imported& imported)
     const OperatorInfo* info = FindOperator(node.op);
     if (info == nullptr || info->form == Form::kFixed) continue;
     const Call call = CallOf(imported.graph, node);
-    const absl::StatusOr<Spelling> spelling = Spell(call, model_.opset);
+    const absl::StatusOr<NodeSequence> spelling = Spell(call, model_.opset);
     if (!spelling.ok() || spelling->steps.empty()) continue;
     used_.emplace(spelling->steps.back().op_type, KernelType(call));
   }
@@ -48,7 +48,7 @@ bool ModelSource::CanWrite(const Call& call, bool /*preserved*/) const {
   // An opaque node is written as it was read, on whatever operands its axis signature allows.
   if (info == nullptr || info->form == Form::kView) return true;
   if (call.op == "permute" && IsSlowedByUnitAxes(call)) return false;
-  const absl::StatusOr<Spelling> spelling = Spell(call, model_.opset);
+  const absl::StatusOr<NodeSequence> spelling = Spell(call, model_.opset);
   if (!spelling.ok()) return false;
   if (call.attributes.Has(kFormulaAttribute)) return true;
   // MatMul and the Add of its bias run as one.

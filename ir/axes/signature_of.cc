@@ -181,9 +181,8 @@ Signature RowsAxes(const Call& call, Lineup& tensors) {
 
 // The rows of a are a loop like the batch, along which b is broadcast, unless a is transposed.
 Signature MatmulAxes(const Call& call, Lineup& tensors) {
-  const bool flags = call.op == "matmul";
-  const bool transpose_a = flags && call.attributes.GetBool("transpose_a");
-  const bool transpose_b = flags ? call.attributes.GetBool("transpose_b") : call.op == "linear";
+  const bool transpose_a = ReadsTransposed(call, 0);
+  const bool transpose_b = ReadsTransposed(call, 1);
   for (int tensor = 0; tensor <= tensors.result(); ++tensor) {
     tensors.SetCore(tensor, tensor == 1 || transpose_a ? 2 : 1);
   }

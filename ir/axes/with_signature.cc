@@ -37,11 +37,9 @@ void SetSliceBounds(Call& call, const LoopAxis& axis) {
 void MakeMatmul(Call& call, const Signature& signature) {
   Shape& b = call.operands[1].shape;
   if (signature.tensors[0].core.size() == 1) b.erase(b.end() - 3);
-  const bool flags = call.op == "matmul";
-  for (const char* flag : {"transpose_a", "transpose_b"}) {
-    if (!flags || !call.attributes.GetBool(flag)) call.attributes.Erase(flag);
+  for (const auto& [operand, flag] : {std::pair{0, "transpose_a"}, {1, "transpose_b"}}) {
+    ReadsTransposed(call, operand) ? call.attributes.Set(flag, true) : call.attributes.Erase(flag);
   }
-  if (call.op == "linear") call.attributes.Set("transpose_b", true);
   call.op = "matmul";
   for (size_t i = 1; i < call.operands.size(); ++i) {
     Shape& shape = call.operands[i].shape;

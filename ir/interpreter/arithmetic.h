@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <type_traits>
 #include <vector>
 
@@ -57,6 +58,12 @@ Number Larger(Number a, Number b) {
 template <typename Number>
 Number Smaller(Number a, Number b) {
   return std::isnan(a) || (ComesBefore(a, b) && !std::isnan(b)) ? a : b;
+}
+
+template <typename Number>
+Number Extreme(absl::Span<Number> row, bool largest) {
+  return std::accumulate(row.begin(), row.end(), row[0],
+                         largest ? Larger<Number> : Smaller<Number>);
 }
 
 // A sum of up to 2^30 terms.

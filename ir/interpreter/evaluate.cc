@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/interpreter.h"
+#include "ir/interpreter/formulas.h"
 #include "ir/interpreter/kernels.h"
 #include "ir/interpreter/strided.h"
 #include "ir/operators.h"
@@ -23,12 +24,30 @@ std::vector<Tensor> EvaluateSplit(const Call& call, const Tensor& operand) {
   return parts;
 }
 
+template <typename Number>
+Tensor EvaluateRange(const Call& call, DType dtype) {
+  const auto number = [&](absl::string_view name, Number fallback) {
+    return call.attributes.Has(name)
+               ? ToNumbers<Number>(ScalarAttribute(call.attributes, name, dtype))[0]
+               : fallback;
+  };
+  const Number start = number("start", 0);
+  const Number step = number("step", 1);
+  std::vector<Number> values(Count(call.result()).factor());
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = formulas::Plus(start, formulas::Times(static_cast<Number>(i), step));
+  }
+  return FromNumbers(call.result(), values);
+}
+
 absl::StatusOr<Tensor> EvaluateOne(const Call& call, const OperatorInfo& info, Tensors operands) {
   if (Count(call.result()) == 0) return Tensor::FromBytes(call.result(), {});
   const bool joins = info.form == Form::kCat || info.form == Form::kPad;
   if (!joins && std::ranges::count(operands, 0, &Tensor::size) != 0) return NoKernel(call);
-  if (call.op == "quantize" || call.op == "dequantize" || call.op == "requantize") {
-    return EvaluateQuantization(call, operands);
+  if (info.Has(kReadsCodes) || info.Has(kWritesCodes)) return EvaluateQuantization(call, operands);
+  if (call.op == "arange") {
+    return IsFloat(call.result().dtype) ? EvaluateRange<double>(call, DType::kFloat64)
+                                        : EvaluateRange<int64_t>(call, DType::kInt64);
   }
   switch (info.form) {
     case Form::kPointwise:
@@ -57,7 +76,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Call& call, absl::Span<const 
   if (info->form == Form::kFixed) {
     const bool typed = std::ranges::count(call.operands, DType::kUnknown, &Type::dtype) == 0 &&
                        call.results.size() == 1 && call.result().dtype != DType::kUnknown;
-    if (call.op != "lookup" || !typed) return NoKernel(call);
+    if ((call.op != "lookup" && call.op != "arange") || !typed) return NoKernel(call);
   }
   if (info->form == Form::kSplit) return EvaluateSplit(call, operands[0]);
   ASSIGN_OR_RETURN(const Tensor result, EvaluateOne(call, *info, operands));

@@ -3,6 +3,7 @@
 #include "ir/interpreter/arithmetic.h"
 #include "ir/interpreter/kernels.h"
 #include "ir/interpreter/strided.h"
+#include "ir/operators.h"
 #include "ir/shape.h"
 
 namespace tautomer::internal {
@@ -40,11 +41,9 @@ struct MatrixBatch {
 template <typename Number>
 Tensor MultiplyMatrices(const Call& call, Tensors operands) {
   const Type& result = call.result();
-  const bool flags = call.op == "matmul";
-  const bool b_transposed = flags ? call.attributes.GetBool("transpose_b") : call.op == "linear";
   const Shape batch(result.shape.begin(), result.shape.end() - std::min(result.rank(), 2));
-  const MatrixBatch<Number> a(operands[0], flags && call.attributes.GetBool("transpose_a"), batch);
-  const MatrixBatch<Number> b(operands[1], !b_transposed, batch);
+  const MatrixBatch<Number> a(operands[0], ReadsTransposed(call, 0), batch);
+  const MatrixBatch<Number> b(operands[1], !ReadsTransposed(call, 1), batch);
   std::vector<Number> values = operands.size() > 2
                                    ? ToNumbers<Number>(BroadcastTo(operands[2], result.shape))
                                    : std::vector<Number>(Count(result).factor());

@@ -6,7 +6,6 @@
 #include "absl/strings/match.h"
 #include "ir/interpreter/arithmetic.h"
 #include "ir/interpreter/kernels.h"
-#include "ir/interpreter/scalar_functions.h"
 #include "ir/interpreter/strided.h"
 #include "ir/operators.h"
 #include "ir/status.h"
@@ -39,10 +38,29 @@ Tensor Spread(const Call& call, Tensors operands, size_t index, DType dtype) {
   return BroadcastTo(operand, call.result().shape);
 }
 
+// PyTorch rounds bounds and `alpha` to the operands' type, and other settings to the one in which
+// it computes.
 template <typename Number>
-absl::StatusOr<Tensor> ApplyFunction(const Call& call, Tensors operands, DType dtype,
-                                     const ScalarFunction<Number>& function) {
-  if (!function) return NoKernel(call);
+Number ArgumentOf(const OperatorInfo& info, const Setting& setting, DType dtype) {
+  if constexpr (std::is_integral_v<Number>) {
+    if (const auto* integer = std::get_if<int64_t>(&setting.value)) return *integer;
+    if (std::abs(setting.number) < 0x1p63) return static_cast<int64_t>(setting.number);
+    return setting.number > 0 ? INT64_MAX : INT64_MIN;
+  } else {
+    return RoundTo(info.Has(kClamps) || info.takes_scalar() ? dtype : ComputeType(dtype),
+                   setting.number);
+  }
+}
+
+template <typename Number>
+absl::StatusOr<Tensor> ApplyFormula(const Call& call, Tensors operands, DType dtype,
+                                    Formula<Number> formula) {
+  if (formula == nullptr) return NoKernel(call);
+  const OperatorInfo& info = *FindOperator(call.op);
+  std::vector<Number> arguments(info.max_operands);
+  for (const Setting& setting : SettingsOf(info, call.attributes)) {
+    arguments.push_back(ArgumentOf<Number>(info, setting, dtype));
+  }
   std::vector<Number> values = ToNumbers<Number>(Spread(call, operands, 0, dtype));
   // PyTorch does not round a scalar factor to a 16-bit float.
   const bool factor = IsFloat(dtype) && (call.op == "mul" || call.op == "div");
@@ -55,7 +73,11 @@ absl::StatusOr<Tensor> ApplyFunction(const Call& call, Tensors operands, DType d
     return Invalid(call.op, " of integers by zero");
   }
   const size_t step = operands.size() > 1 ? 1 : 0;
-  for (size_t i = 0; i < values.size(); ++i) values[i] = function(values[i], others[i * step]);
+  for (size_t i = 0; i < values.size(); ++i) {
+    arguments[0] = values[i];
+    if (info.max_operands == 2) arguments[1] = others[i * step];
+    values[i] = formula(dtype, {}, arguments.data());
+  }
   return FromNumbers(call.result(), values);
 }
 
@@ -104,8 +126,9 @@ absl::StatusOr<Tensor> EvaluatePointwise(const Call& call, Tensors operands) {
   if (call.op == "masked_fill") {
     return ChooseElements(spread(1, DType::kBool), fill(), spread(0, dtype));
   }
-  if (IsFloat(dtype)) return ApplyFunction(call, operands, dtype, FloatFunction(call, dtype));
-  return ApplyFunction(call, operands, dtype, IntegerFunction(call));
+  const ReferenceKernel& kernel = FindOperator(call.op)->kernel;
+  if (IsFloat(dtype)) return ApplyFormula(call, operands, dtype, kernel.on_floats);
+  return ApplyFormula(call, operands, dtype, kernel.on_integers);
 }
 
 }  // namespace tautomer::internal

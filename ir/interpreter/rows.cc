@@ -18,25 +18,9 @@ template <typename Number>
 using RowKernel = std::function<void(absl::Span<Number> row, std::vector<Number>& results)>;
 
 template <typename Number>
-Number Extreme(absl::Span<Number> row, bool largest) {
-  return std::accumulate(row.begin(), row.end(), row[0],
-                         largest ? Larger<Number> : Smaller<Number>);
-}
-
-template <typename Number>
 RowKernel<Number> AnyNumberKernel(const Call& call) {
   using Row = absl::Span<Number>;
   using Results = std::vector<Number>;
-  if (call.op == "sum") return [](Row row, Results& out) { out.push_back(SumOf<Number>(row)); };
-  if (call.op == "amax" || call.op == "amin") {
-    return [max = call.op == "amax"](Row row, Results& out) { out.push_back(Extreme(row, max)); };
-  }
-  if (call.op == "any" || call.op == "all") {
-    return [any = call.op == "any"](Row row, Results& out) {
-      const auto zeros = std::ranges::count(row, 0);
-      out.push_back(any ? zeros < std::ssize(row) : zeros == 0);
-    };
-  }
   if (HasTrait(call.op, kRanks)) {
     return [max = call.op == "argmax"](Row row, Results& out) {
       const Number best = Extreme(row, max);
@@ -63,16 +47,6 @@ RowKernel<Number> AnyNumberKernel(const Call& call) {
 
 RowKernel<double> FloatKernel(const Call& call) {
   using Row = absl::Span<double>;
-  const auto mean_of = [](Row row) { return SumOf<double>(row) / static_cast<double>(row.size()); };
-  if (call.op == "mean") return [=](Row row, Floats& out) { out.push_back(mean_of(row)); };
-  if (call.op == "var") {
-    return [=, correction = call.attributes.GetFloat("correction", 1)](Row row, Floats& out) {
-      const double mean = mean_of(row);
-      for (double& value : row) value = (value - mean) * (value - mean);
-      const double freedom = std::max(static_cast<double>(row.size()) - correction, 0.0);
-      out.push_back(SumOf<double>(row) / freedom);
-    };
-  }
   if (call.op == "softmax" || call.op == "log_softmax") {
     return [log = call.op == "log_softmax"](Row row, Floats& out) {
       const double largest = Extreme(row, true);
@@ -88,6 +62,18 @@ RowKernel<double> FloatKernel(const Call& call) {
   return [](Row row, Floats& out) {
     const size_t half = row.size() / 2;
     for (size_t i = 0; i < half; ++i) out.push_back(row[i] / (1 + std::exp(-row[half + i])));
+  };
+}
+
+template <typename Number>
+RowKernel<Number> ReductionKernel(const Call& call, Formula<Number> formula) {
+  if (formula == nullptr) return nullptr;
+  std::vector<Number> arguments;
+  for (const Setting& setting : SettingsOf(*FindOperator(call.op), call.attributes)) {
+    arguments.push_back(ToNumbers<Number>(FromDoubles({DType::kFloat64}, {setting.number}))[0]);
+  }
+  return [=, dtype = call.result().dtype](absl::Span<Number> row, std::vector<Number>& out) {
+    out.push_back(formula(dtype, row, arguments.data()));
   };
 }
 
@@ -136,10 +122,18 @@ Tensor NormalizeLastAxes(const Call& call, Tensors operands) {
 absl::StatusOr<Tensor> EvaluateRows(const Call& call, Tensors operands) {
   if (HasForm(call.op, Form::kRows)) return NormalizeLastAxes(call, operands);
   if (const RowKernel<double> kernel = FloatKernel(call)) return MapRows(call, operands[0], kernel);
-  const bool sums = call.op == "sum" || call.op == "cumsum";
-  const Tensor operand = sums ? CastTo(operands[0], call.result().dtype) : operands[0];
-  if (IsFloat(operand.type().dtype)) return MapRows(call, operand, AnyNumberKernel<double>(call));
-  return MapRows(call, operand, AnyNumberKernel<int64_t>(call));
+  const OperatorInfo& info = *FindOperator(call.op);
+  const ReferenceKernel& own = info.kernel;
+  const bool only_floats = own.on_floats != nullptr && own.on_integers == nullptr;
+  const Tensor operand =
+      info.Has(kSums) && !only_floats ? CastTo(operands[0], call.result().dtype) : operands[0];
+  const bool reduces = info.form == Form::kReduce;
+  if (only_floats || IsFloat(operand.type().dtype)) {
+    return MapRows(call, operand,
+                   reduces ? ReductionKernel(call, own.on_floats) : AnyNumberKernel<double>(call));
+  }
+  return MapRows(call, operand,
+                 reduces ? ReductionKernel(call, own.on_integers) : AnyNumberKernel<int64_t>(call));
 }
 
 }  // namespace tautomer::internal

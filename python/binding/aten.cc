@@ -187,6 +187,7 @@ void BindAtenNodes(nb::module_& module) {
            "dialect"_a, "inputs"_a, "nodes"_a, "outputs"_a, "nested"_a, "mutates_arguments"_a)
       .def_ro("inputs", &aten::Program::inputs)
       .def_ro("nodes", &aten::Program::nodes)
+      .def_rw("takes_constants", &aten::Program::takes_constants)
       .def_ro("outputs", &aten::Program::outputs);
 }
 

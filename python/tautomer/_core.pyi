@@ -231,6 +231,7 @@ class AtenNode:
     ) -> None: ...
 
 class AtenProgram:
+    takes_constants: bool
     inputs: list[AtenInput]
     nodes: list[AtenNode]
     outputs: list[AtenArgument]

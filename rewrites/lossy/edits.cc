@@ -183,9 +183,7 @@ class Finder {
 
   // Whether quantizers give the node's operand and result the same parameters.
   bool RunsOnCodes(const Node& node) const {
-    const OperatorInfo* info = FindOperator(node.op);
-    return info != nullptr && info->quant_class == QuantClass::kPassThrough &&
-           !info->Has(kCopies) && node.attributes.GetString("mode") != "cubic" &&
+    return HasTrait(node.op, kSharesGrid) && node.attributes.GetString("mode") != "cubic" &&
            !node.attributes.Has("divisor") &&
            SameElements(graph_.type(node.operands[0]), {DType::kFloat32}) &&
            SameElements(ResultOf(node), {DType::kFloat32});

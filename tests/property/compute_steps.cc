@@ -208,6 +208,15 @@ ValueId BinaryStep(Draft& draft, ValueId x) {
       for (ValueId full : draft.ApplyNode({"full", {}, {{"value", int64_t{2}}}}, {smaller}))
         y = full;
       break;
+    case 5:
+      if (draft.is_float(x) && type.rank() > 0 && type.shape.back().is_static()) {
+        const int64_t stop = type.shape.back().factor() - 2;
+        const Node range = {"arange", {}, {{"start", int64_t{-2}}, {"stop", stop}}};
+        for (ValueId counts : draft.ApplyNode(range, {WithShape(type, {type.shape.back()})}))
+          y = counts;
+        break;
+      }
+      [[fallthrough]];
     default:
       y = Branch(draft, x);
   }
@@ -244,11 +253,12 @@ ValueId ReduceStep(Draft& draft, ValueId x) {
   Ints axes = RandomPermutation(draft, draft.rank(x));
   axes.erase(axes.begin(), axes.end() - std::min<int64_t>(draft.rank(x), draft.OneOf({1, 1, 2})));
   std::ranges::sort(axes);
-  const std::string op =
-      draft.OneOf({"amax", "amax", "amin", "sum", "sum", "mean", "mean", "var", "any", "all"});
+  const std::string op = draft.OneOf(
+      {"amax", "amax", "amin", "sum", "sum", "mean", "mean", "var", "norm", "any", "all"});
   Attributes attributes{{"axes", axes}, {"keepdim", draft.Chance(60)}};
   if (op == "var") attributes.Set("correction", int64_t{0});
-  return draft.Apply(op, {op == "mean" || op == "var" ? AsFloats(draft, x) : x}, attributes);
+  return draft.Apply(op, {op == "mean" || op == "var" || op == "norm" ? AsFloats(draft, x) : x},
+                     attributes);
 }
 
 ValueId AxisStep(Draft& draft, ValueId x) {

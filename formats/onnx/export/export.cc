@@ -100,7 +100,7 @@ class Exporter {
     } else if (node.op == "slice") {
       if (!joined_[Index(node.results[0])]) WriteSlices(node);
     } else {
-      ASSIGN_OR_RETURN(const Spelling spelling,
+      ASSIGN_OR_RETURN(const NodeSequence spelling,
                        Spell(CallOf(graph_, node), model_.opset, Preferred(node)));
       WriteSteps(node, spelling);
     }
@@ -168,11 +168,11 @@ class Exporter {
     listing_.Add(std::move(written), last.origin);
   }
 
-  void WriteSteps(const Node& node, const Spelling& spelling) {
+  void WriteSteps(const Node& node, const NodeSequence& spelling) {
     std::vector<std::string> earlier;
-    for (const Spelling::Step& step : spelling.steps) {
+    for (const NodeSequence::Step& step : spelling.steps) {
       Operation written = {.op_type = step.op_type, .attributes = step.attributes};
-      for (const Spelling::Input& input : step.inputs) {
+      for (const NodeSequence::Input& input : step.inputs) {
         written.inputs.push_back(NameOf(input, node, earlier));
       }
       const bool last = &step == &spelling.steps.back();
@@ -191,13 +191,14 @@ class Exporter {
     }
   }
 
-  std::string NameOf(const Spelling::Input& input, const Node& node,
+  std::string NameOf(const NodeSequence::Input& input, const Node& node,
                      const std::vector<std::string>& earlier) {
-    if (const auto* operand = std::get_if<Spelling::Operand>(&input)) {
+    if (const auto* operand = std::get_if<NodeSequence::Operand>(&input)) {
       const ValueId value = node.operands[operand->index];
       return values_.Read(value, operand->shape.value_or(graph_.type(value).shape));
     }
-    if (const auto* output = std::get_if<Spelling::Earlier>(&input)) return earlier[output->step];
+    if (const auto* output = std::get_if<NodeSequence::Earlier>(&input))
+      return earlier[output->step];
     if (const auto* tensor = std::get_if<Tensor>(&input)) return listing_.Literal(*tensor);
     if (const auto* extents = std::get_if<Shape>(&input)) return listing_.Sizes(*extents);
     return "";

@@ -142,6 +142,7 @@ absl::Status SpellReduce(Speller& s) {
     s.Cast(s.Reduce(s.op() == "any" ? "ReduceMax" : "ReduceMin", bits, axes, keep), DType::kBool);
     return absl::OkStatus();
   }
+  if (SynonymOfOp(s.op()) == nullptr) return s.Unwritable();
   const char* pool = s.op() == "mean" ? "GlobalAveragePool" : "GlobalMaxPool";
   if (s.Prefers(pool) && IsFloat(s.dtype()) && axes == AxesFrom(2, s.rank())) {
     s.Add(pool, s.Operands());
@@ -192,9 +193,8 @@ absl::Status SpellRows(Speller& s) {
 }
 
 absl::Status SpellMatmul(Speller& s) {
-  const bool flags = s.op() == "matmul";
-  const bool transpose_a = flags && s.attributes().GetBool("transpose_a");
-  const bool transpose_b = flags ? s.attributes().GetBool("transpose_b") : s.op() == "linear";
+  const bool transpose_a = ReadsTransposed(s.call(), 0);
+  const bool transpose_b = ReadsTransposed(s.call(), 1);
   const bool needs_gemm =
       transpose_a || transpose_b || s.Prefers("Gemm") || (s.Has(2) && !s.Prefers("MatMul"));
   const bool integers = !IsFloat(s.dtype()) && !s.Prefers("Gemm");
@@ -211,7 +211,7 @@ absl::Status SpellMatmul(Speller& s) {
   // Runtimes fuse a bias only if it is a vector.
   const Dim count = Product(s.shape(2));
   const bool vector = s.rank(2) > 1 && s.shape(2).back() == count;
-  s.Add("Add", {product, vector ? Spelling::Operand{2, Shape{count}} : s.Operand(2)});
+  s.Add("Add", {product, vector ? NodeSequence::Operand{2, Shape{count}} : s.Operand(2)});
   return absl::OkStatus();
 }
 

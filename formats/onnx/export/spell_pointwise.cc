@@ -76,27 +76,21 @@ absl::Status SpellClamp(Speller& s) {
 }
 
 absl::Status SpellUnary(Speller& s) {
-  const Attributes& given = s.attributes();
   const bool tests = s.op() == "isnan" || s.op() == "isinf";
   const Input x = tests ? s.Operand() : s.Converted(0, s.dtype());
   if (s.op() == "rsqrt") return AddSynonym(s, "reciprocal", {s.Add("Sqrt", {x})});
   if (s.op() == "silu" && s.opset() < 24) return AddSynonym(s, "mul", {x, s.Add("Sigmoid", {x})});
+  const Synonym* synonym = SynonymOfOp(s.op());
+  if (synonym == nullptr) return s.Unwritable();
   Attributes attributes;
-  if (s.op() == "leaky_relu") {
-    attributes = {{"alpha", given.GetFloat("negative_slope", 0.01)}};
-  } else if (s.op() == "hardsigmoid") {
-    attributes = {{"alpha", given.GetFloat("alpha", 1.0 / 6)},
-                  {"beta", given.GetFloat("beta", 0.5)}};
-  } else if (s.op() == "elu") {
-    if (given.GetFloat("scale", 1) != 1 || given.GetFloat("input_scale", 1) != 1)
+  for (const Setting& setting : SettingsOf(*synonym->info, s.attributes())) {
+    const auto key = std::ranges::find(synonym->keys, setting.name, &Synonym::Key::setting);
+    if (key != synonym->keys.end()) {
+      attributes.Set(key->name, std::holds_alternative<double>(key->fallback) ? setting.number
+                                                                              : setting.value);
+    } else if (!setting.is_default) {
       return s.Unwritable();
-    attributes = {{"alpha", given.GetFloat("alpha", 1)}};
-  } else if (s.op() == "softplus") {
-    // From 20 on, softplus is the identity to the last bit of an f32.
-    if (given.GetFloat("beta", 1) != 1 || given.GetFloat("threshold", 20) < 20)
-      return s.Unwritable();
-  } else if (s.op() == "gelu") {
-    attributes = {{"approximate", std::string(given.GetString("approximate", "none"))}};
+    }
   }
   return AddSynonym(s, s.op(), {x}, std::move(attributes));
 }
@@ -207,7 +201,7 @@ absl::Status SpellChannel(Speller& s) {
   if (s.op() == "prelu") {
     Shape slope = s.shape(1);
     if (slope[0] != 1) slope.resize(s.rank() - s.axis(), 1);
-    s.Add("PRelu", {s.Operand(), Spelling::Operand{1, slope}});
+    s.Add("PRelu", {s.Operand(), NodeSequence::Operand{1, slope}});
     return absl::OkStatus();
   }
   if (!IsStatic(s.shape(1))) return s.Unwritable();
@@ -247,7 +241,7 @@ absl::Status SpellQuantization(Speller& s) {
 
 absl::Status SpellFormula(Speller& s) {
   const std::optional<Input> result = FormulaWriter(s).Term();
-  const bool written = result && std::holds_alternative<Spelling::Earlier>(*result);
+  const bool written = result && std::holds_alternative<NodeSequence::Earlier>(*result);
   return written ? absl::OkStatus() : s.Unwritable();
 }
 

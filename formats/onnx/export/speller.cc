@@ -12,10 +12,23 @@
 namespace tautomer::internal::onnx {
 namespace {
 
+absl::Status SpellRange(Speller& s) {
+  const Type& type = s.call().result();
+  if (type.rank() != 1 || !IsStatic(type.shape)) return s.Unwritable();
+  const Speller::Input counts = s.Add("Range", {ScalarTensor(DType::kInt64, int64_t{0}),
+                                                ScalarTensor(DType::kInt64, type.shape[0].factor()),
+                                                ScalarTensor(DType::kInt64, int64_t{1})});
+  const std::vector<Setting> settings = SettingsOf(*FindOperator(s.op()), s.attributes());
+  s.Add("Add", {s.Scalar(settings[0].value),
+                s.Add("Mul", {s.Cast(counts, type.dtype), s.Scalar(settings[1].value)})});
+  return absl::OkStatus();
+}
+
 absl::Status SpellByForm(Speller& s) {
   const OperatorInfo* info = FindOperator(s.op());
   if (s.attributes().Has(kFormulaAttribute)) return SpellFormula(s);
-  if (s.op().ends_with("quantize")) return SpellQuantization(s);
+  if (HasTrait(s.op(), kReadsCodes) || HasTrait(s.op(), kWritesCodes)) return SpellQuantization(s);
+  if (s.op() == "arange") return SpellRange(s);
   switch (info == nullptr ? Form::kFixed : info->form) {
     case Form::kView:
       return absl::OkStatus();
@@ -54,7 +67,7 @@ absl::Status SpellByForm(Speller& s) {
 
 }  // namespace
 
-absl::StatusOr<Spelling> Spell(const Call& call, int64_t opset, absl::string_view preferred) {
+absl::StatusOr<NodeSequence> Spell(const Call& call, int64_t opset, absl::string_view preferred) {
   Speller speller(call, opset, preferred);
   RETURN_IF_ERROR(SpellByForm(speller));
   return std::move(speller).Take();
@@ -69,7 +82,7 @@ std::vector<Speller::Input> Speller::Operands() const {
 
 Speller::Input Speller::Viewed(size_t operand, Shape shape) {
   spelling_.reshapes_data |= shape != this->shape(operand);
-  return Spelling::Operand{operand, std::move(shape)};
+  return NodeSequence::Operand{operand, std::move(shape)};
 }
 
 Speller::Input Speller::Converted(size_t operand, DType dtype) {
@@ -91,7 +104,7 @@ Speller::Input Speller::Add(std::string op_type, std::vector<Input> inputs, Attr
     inputs.pop_back();
   spelling_.steps.push_back(
       {std::move(op_type), std::move(inputs), std::move(attributes), outputs});
-  return Spelling::Earlier{spelling_.steps.size() - 1};
+  return NodeSequence::Earlier{spelling_.steps.size() - 1};
 }
 
 Speller::Input Speller::Cast(Input input, DType dtype) {

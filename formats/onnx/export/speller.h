@@ -1,4 +1,4 @@
-// Builds one Spelling.
+// Builds one NodeSequence.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace tautomer::internal::onnx {
 
 class Speller {
  public:
-  using Input = Spelling::Input;
+  using Input = NodeSequence::Input;
 
   Speller(const Call& call, int64_t opset, absl::string_view preferred)
       : call_(call), opset_(opset), preferred_(preferred) {}
@@ -29,7 +29,7 @@ class Speller {
   // Of the result.
   DType dtype() const { return call_.result().dtype; }
 
-  static Input Operand(size_t index = 0) { return Spelling::Operand{index}; }
+  static Input Operand(size_t index = 0) { return NodeSequence::Operand{index}; }
   std::vector<Input> Operands() const;
   Input Viewed(size_t operand, Shape shape);
   // The operand, converted to `dtype` if it is of another type.
@@ -48,13 +48,13 @@ class Speller {
 
   // The error for a call that cannot be written.
   absl::Status Unwritable() const;
-  Spelling Take() && { return std::move(spelling_); }
+  NodeSequence Take() && { return std::move(spelling_); }
 
  private:
   const Call& call_;
   int64_t opset_;
   absl::string_view preferred_;
-  Spelling spelling_;
+  NodeSequence spelling_;
 };
 
 // spell_movement.cc

@@ -14,7 +14,8 @@
 
 namespace tautomer::internal::onnx {
 
-struct Spelling {
+// The ONNX nodes that compute one call.
+struct NodeSequence {
   // An operand of the call, under another shape if one is given.
   struct Operand {
     size_t index;
@@ -44,6 +45,7 @@ struct Spelling {
 
 // Gives Unimplemented for a call that the opset cannot express. `preferred` is an op_type to use
 // where several would do.
-absl::StatusOr<Spelling> Spell(const Call& call, int64_t opset, absl::string_view preferred = "");
+absl::StatusOr<NodeSequence> Spell(const Call& call, int64_t opset,
+                                   absl::string_view preferred = "");
 
 }  // namespace tautomer::internal::onnx

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/export/kernels.h"
+#include "ir/fold.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 
@@ -73,13 +74,7 @@ std::string Values::Define(ValueId result, const Shape& shape) {
 
 std::string Values::AddConstant(ValueId value, const Shape& shape) {
   const Value& constant = graph_.value(Root(value));
-  std::shared_ptr<const TensorLoader> data = constant.data;
-  if (shape != constant.type.shape) {
-    data = std::make_shared<TensorLoader>([data, shape] {
-      const absl::StatusOr<Tensor> tensor = (*data)();
-      return tensor.ok() ? tensor->Reshaped(shape) : tensor;
-    });
-  }
+  auto data = shape == constant.type.shape ? constant.data : ReshapedLoader(constant.data, shape);
   const std::string name = Define(value, shape);
   listing_.revision().constants.push_back({name, WithShape(constant.type, shape), std::move(data)});
   return name;

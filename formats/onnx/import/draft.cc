@@ -12,7 +12,6 @@ namespace tautomer::internal::onnx {
 namespace {
 
 constexpr size_t kMaxSymbolCount = 4096;
-constexpr int64_t kMaxFoldedBytes = int64_t{1} << 28;
 
 }  // namespace
 
@@ -113,12 +112,14 @@ std::optional<Sizes> Draft::SizesOf(ValueId id) const {
   return Sizes(numbers.begin(), numbers.end());
 }
 
-bool Draft::Afford(int64_t bytes) {
-  // Sizes are always folded: shapes depend on them.
-  if (bytes <= kMaxSizes * ByteWidth(DType::kInt64)) return true;
-  if (folded_bytes_ + bytes > kMaxFoldedBytes) return false;
-  folded_bytes_ += bytes;
-  return true;
+std::optional<ValueId> Draft::Fold(const Call& call, absl::Span<const ValueId> operands) {
+  std::vector<Folded> constants;
+  for (ValueId operand : operands) {
+    if (constants.emplace_back(Folded{(*this)[operand].data}).data == nullptr) return std::nullopt;
+  }
+  const std::optional<Folded> folded = folder_.Fold(call, constants, FoldLimit::kSameBits);
+  if (!folded) return std::nullopt;
+  return Add({.dtype = call.result().dtype, .shape = call.result().shape, .data = folded->data});
 }
 
 std::optional<Dim> Draft::NewSymbol(std::string name, int64_t example) {

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "formats/onnx/reshapes.h"
 #include "ir/call.h"
+#include "ir/fold.h"
 #include "tautomer/graph.h"
 
 namespace tautomer::internal::onnx {
@@ -71,8 +72,9 @@ class Draft {
   // The elements of a small tensor of integers, each as far as it is known.
   std::optional<Sizes> SizesOf(ValueId id) const;
 
-  // Whether `bytes` more of folded constants may be kept in memory, in which case they are counted.
-  bool Afford(int64_t bytes);
+  // The result of a checked call on small constants. Only the optimizer sees all readers, so a
+  // result whose last bits depend on the runtime is left to it.
+  std::optional<ValueId> Fold(const Call& call, absl::Span<const ValueId> operands);
 
   // Says that the model has to be written back as it came.
   void Freeze() { frozen_ = true; }
@@ -94,7 +96,7 @@ class Draft {
  private:
   std::vector<Fact> facts_;
   std::vector<Node> steps_;
-  int64_t folded_bytes_ = 0;
+  ConstantFolder folder_{/*eager=*/true};
   bool frozen_ = false;
   Reshapes reshapes_;
 

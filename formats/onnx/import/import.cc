@@ -117,7 +117,7 @@ class Importer {
 
   absl::Status Translate(const Site& site, const KnownOperator& known) {
     const std::vector<std::string>& outputs = site.node().outputs;
-    const size_t count = known.op_type == "Split" ? outputs.size() : 1;
+    const size_t count = site.op_type() == "Split" ? outputs.size() : 1;
     const auto typed = [&](ValueId id) { return draft_[id].typed(); };
     const auto is_read = [&](const std::string& name) { return read_.contains(name); };
     if (known.translate == nullptr || !std::ranges::all_of(site.Present(), typed) ||

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "formats/onnx/synonyms.h"
 #include "ir/infer.h"
 
 namespace tautomer::internal::onnx {
@@ -12,6 +13,7 @@ namespace {
 
 constexpr absl::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
+// The operators that are irregular or stay opaque. The others are synonyms of the table's.
 // clang-format off
 constexpr KnownOperator kKnownOperators[] = {
     // op_type            since inputs attributes             if it stays opaque  in the table's operators
@@ -31,16 +33,14 @@ constexpr KnownOperator kKnownOperators[] = {
     {"Squeeze",               11, 1, "axes",                  OutlineElements,    TranslateSqueeze},
     {"Unsqueeze",             11, 1, "axes",                  OutlineElements,    TranslateUnsqueeze},
     {"Transpose",             11, 1, "perm",                  OutlineRank,        TranslateTranspose},
-    {"DepthToSpace",          11, 1, "blocksize mode",        OutlineRank,        TranslateBlocks},
-    {"SpaceToDepth",          11, 1, "blocksize mode",        OutlineRank,        TranslateBlocks},
+    {"DepthToSpace SpaceToDepth", 11, 1, "blocksize mode",    OutlineRank,        TranslateBlocks},
     {"Expand",                11, 2, "",                      OutlineExpand,      TranslateExpand},
     {"Tile",                  11, 2, "",                      OutlineRank,        TranslateTile},
     {"Slice",                 11, 3, "",                      OutlineSlice,       TranslateSlice},
     {"Split",                 11, 1, "axis split num_outputs", OutlineSplit,      TranslateSplit},
     {"Concat",                11, 1, "axis",                  OutlineConcat,      TranslateConcat},
     {"Pad",                   11, 2, "mode",                  OutlinePad,         TranslatePad},
-    {"Gather",                11, 2, "axis",                  OutlineGather,      TranslateGather},
-    {"GatherElements",        11, 2, "axis",                  OutlineGather,      TranslateGather},
+    {"Gather GatherElements", 11, 2, "axis",                  OutlineGather,      TranslateGather},
     {"GatherND",              11, 2, "batch_dims",            OutlineGather},
     {"ScatterElements",       11, 3, "axis reduction",        OutlineSame},
     {"TensorScatter",         24, 2, "axis mode",             OutlineSame},
@@ -57,89 +57,26 @@ constexpr KnownOperator kKnownOperators[] = {
     {"Cast",                  11, 1, "to saturate round_mode", OutlineCast,       TranslateCast},
     {"CastLike",              15, 2, "saturate round_mode",   OutlineCast,        TranslateCast},
 
-    {"Add",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Sub",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Mul",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Div",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Pow",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
     {"Mod",                   11, 2, "fmod",                  OutlineBroadcast,   TranslatePointwise},
-    {"Max",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Min",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Sum",                   11, 1, "",                      OutlineBroadcast},
-    {"Mean",                  11, 1, "",                      OutlineBroadcast},
-    {"And",                   11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Or",                    11, 2, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Max Min",               11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
+    {"Where",                 11, 3, "",                      OutlineWhere,       TranslatePointwise},
+    {"Swish",                 24, 1, "alpha",                 OutlineBroadcast,   TranslatePointwise},
+    {"Sum Mean Softsign Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh", 11, 1, "", OutlineBroadcast},
     {"Xor",                   11, 2, "",                      OutlineBroadcast},
     {"BitShift",              11, 2, "direction",             OutlineBroadcast},
-    {"BitwiseAnd",            18, 2, "",                      OutlineBroadcast},
-    {"BitwiseOr",             18, 2, "",                      OutlineBroadcast},
-    {"BitwiseXor",            18, 2, "",                      OutlineBroadcast},
-    {"Equal",                 11, 2, "",                      OutlinePredicate,   TranslatePointwise},
-    {"Less",                  11, 2, "",                      OutlinePredicate,   TranslatePointwise},
-    {"LessOrEqual",           12, 2, "",                      OutlinePredicate,   TranslatePointwise},
-    {"Greater",               11, 2, "",                      OutlinePredicate,   TranslatePointwise},
-    {"GreaterOrEqual",        12, 2, "",                      OutlinePredicate,   TranslatePointwise},
-    {"IsNaN",                 11, 1, "",                      OutlinePredicate,   TranslatePointwise},
-    {"IsInf",                 11, 1, "",                      OutlinePredicate,   TranslatePointwise},
-    {"Where",                 11, 3, "",                      OutlineWhere,       TranslatePointwise},
-    {"Not",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Abs",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Neg",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Sign",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Floor",                 11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Ceil",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Round",                 11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Sqrt",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Reciprocal",            11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Exp",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Log",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Sin",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Cos",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Erf",                   11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Relu",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Sigmoid",               11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Tanh",                  11, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"HardSwish",             14, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"Mish",                  18, 1, "",                      OutlineBroadcast,   TranslatePointwise},
-    {"LeakyRelu",             11, 1, "alpha",                 OutlineBroadcast,   TranslateActivation},
-    {"HardSigmoid",           11, 1, "alpha beta",            OutlineBroadcast,   TranslateActivation},
-    {"Elu",                   11, 1, "alpha",                 OutlineBroadcast,   TranslateActivation},
-    {"Softplus",              11, 1, "",                      OutlineBroadcast,   TranslateActivation},
-    {"Gelu",                  20, 1, "approximate",           OutlineBroadcast,   TranslateActivation},
-    {"Swish",                 24, 1, "alpha",                 OutlineBroadcast,   TranslateActivation},
+    {"BitwiseAnd BitwiseOr BitwiseXor", 18, 2, "",            OutlineBroadcast},
+    {"BitwiseNot",            18, 1, "",                      OutlineBroadcast},
     {"Selu",                  11, 1, "alpha gamma",           OutlineBroadcast},
     {"Celu",                  12, 1, "alpha",                 OutlineBroadcast},
     {"ThresholdedRelu",       11, 1, "alpha",                 OutlineBroadcast},
     {"Shrink",                11, 1, "bias lambd",            OutlineBroadcast},
-    {"Softsign",              11, 1, "",                      OutlineBroadcast},
-    {"Tan",                   11, 1, "",                      OutlineBroadcast},
-    {"Asin",                  11, 1, "",                      OutlineBroadcast},
-    {"Acos",                  11, 1, "",                      OutlineBroadcast},
-    {"Atan",                  11, 1, "",                      OutlineBroadcast},
-    {"Sinh",                  11, 1, "",                      OutlineBroadcast},
-    {"Cosh",                  11, 1, "",                      OutlineBroadcast},
-    {"Asinh",                 11, 1, "",                      OutlineBroadcast},
-    {"Acosh",                 11, 1, "",                      OutlineBroadcast},
-    {"Atanh",                 11, 1, "",                      OutlineBroadcast},
-    {"Expm1",                 29, 1, "",                      OutlineBroadcast},
-    {"Log1p",                 29, 1, "",                      OutlineBroadcast},
-    {"BitwiseNot",            18, 1, "",                      OutlineBroadcast},
+    {"Expm1 Log1p",           29, 1, "",                      OutlineBroadcast},
     {"Clip",                  11, 1, "",                      OutlineSame,        TranslateClip},
     {"PRelu",                 11, 2, "",                      OutlineSame,        TranslatePrelu},
 
-    {"ReduceSum",             11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
-    {"ReduceMean",            11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
-    {"ReduceMax",             11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
-    {"ReduceMin",             11, 1, kReduceAttributes,       OutlineReduce,      TranslateReduce},
-    {"ReduceL1",              11, 1, kReduceAttributes,       OutlineReduce},
-    {"ReduceL2",              11, 1, kReduceAttributes,       OutlineReduce},
-    {"ReduceLogSum",          11, 1, kReduceAttributes,       OutlineReduce},
-    {"ReduceLogSumExp",       11, 1, kReduceAttributes,       OutlineReduce},
-    {"ReduceSumSquare",       11, 1, kReduceAttributes,       OutlineReduce},
-    {"ArgMax",                11, 1, "axis keepdims select_last_index", OutlineReduce, TranslateArgReduce},
-    {"ArgMin",                11, 1, "axis keepdims select_last_index", OutlineReduce, TranslateArgReduce},
-    {"Softmax",               11, 1, "axis",                  OutlineSame,        TranslateSoftmax},
-    {"LogSoftmax",            11, 1, "axis",                  OutlineSame,        TranslateSoftmax},
+    {"ReduceL1 ReduceLogSum ReduceLogSumExp ReduceSumSquare", 11, 1, kReduceAttributes, OutlineReduce},
+    {"ArgMax ArgMin",         11, 1, "axis keepdims select_last_index", OutlineReduce, TranslateArgReduce},
+    {"Softmax LogSoftmax",    11, 1, "axis",                  OutlineSame,        TranslateSoftmax},
     {"Hardmax",               11, 1, "axis",                  OutlineSame},
     {"CumSum",                11, 2, "exclusive reverse",     OutlineSame,        TranslateCumSum},
     {"LayerNormalization",    17, 2, "axis epsilon stash_type", OutlineSame,      TranslateRowNorm},
@@ -174,8 +111,7 @@ constexpr KnownOperator kKnownOperators[] = {
     {"AveragePool",           11, 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
                                                               OutlineWindow,      TranslateWindow},
     {"LpPool",                11, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides", OutlineWindow},
-    {"GlobalAveragePool",     11, 1, "",                      OutlineGlobalPool,  TranslateGlobalPool},
-    {"GlobalMaxPool",         11, 1, "",                      OutlineGlobalPool,  TranslateGlobalPool},
+    {"GlobalAveragePool GlobalMaxPool", 11, 1, "",            OutlineGlobalPool,  TranslateGlobalPool},
     {"GlobalLpPool",          11, 1, "p",                     OutlineGlobalPool},
     {"Resize",                11, 1, "antialias coordinate_transformation_mode cubic_coeff_a exclude_outside "
                                      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
@@ -184,8 +120,24 @@ constexpr KnownOperator kKnownOperators[] = {
 };
 // clang-format on
 
+// An ordinary operator of the table, as its schema spells it.
+KnownOperator KnownSynonym(const Synonym& synonym) {
+  const OperatorInfo& info = *synonym.info;
+  if (info.form == Form::kReduce)
+    return {"", synonym.since, 1, kReduceAttributes, OutlineReduce, TranslateReduce};
+  return {"",
+          synonym.since,
+          static_cast<size_t>(info.max_operands),
+          "",
+          info.Has(kPredicate) ? OutlinePredicate : OutlineBroadcast,
+          TranslatePointwise};
+}
+
 bool HasOnly(const Operation& node, absl::string_view names) {
-  const std::vector<absl::string_view> known = absl::StrSplit(names, ' ');
+  std::vector<absl::string_view> known = absl::StrSplit(names, ' ');
+  if (const Synonym* synonym = SynonymOfOpType(node.op_type)) {
+    for (const Synonym::Key& key : synonym->keys) known.push_back(key.name);
+  }
   const auto is_known = [&](absl::string_view name) { return std::ranges::count(known, name) > 0; };
   return !node.has_other_attributes && (!node.value || is_known("value")) &&
          std::ranges::all_of(node.attributes, is_known, &Attributes::Entry::first);
@@ -195,13 +147,18 @@ bool HasOnly(const Operation& node, absl::string_view names) {
 
 const KnownOperator* FindKnownOperator(const Operation& node, int64_t opset) {
   static const auto* const by_name = [] {
-    auto* map = new absl::flat_hash_map<absl::string_view, const KnownOperator*>();
-    for (const KnownOperator& known : kKnownOperators) map->emplace(known.op_type, &known);
+    auto* map = new absl::flat_hash_map<absl::string_view, KnownOperator>();
+    for (const KnownOperator& known : kKnownOperators) {
+      for (absl::string_view op_type : absl::StrSplit(known.op_types, ' '))
+        map->emplace(op_type, known);
+    }
+    for (const Synonym& synonym : AllSynonyms())
+      map->emplace(synonym.op_type, KnownSynonym(synonym));
     return map;
   }();
   const auto found = by_name->find(node.op_type);
   if (found == by_name->end() || node.runs_foreign_code) return nullptr;
-  const KnownOperator* known = found->second;
+  const KnownOperator* known = &found->second;
   return opset >= known->since && HasOnly(node, known->attributes) ? known : nullptr;
 }
 

@@ -26,7 +26,8 @@ using Outliner = Outlines(const Site& site);
 using Translator = absl::StatusOr<ValueId>(const Site& site);
 
 struct KnownOperator {
-  absl::string_view op_type;
+  // Separated by spaces.
+  absl::string_view op_types;
   // The opset from which it means what the functions below take it to mean.
   int64_t since;
   size_t required_inputs;
@@ -60,9 +61,9 @@ Translator TranslateIdentity, TranslateReshape, TranslateFlatten, TranslateSquee
     TranslateSlice, TranslateSplit, TranslateConcat, TranslatePad, TranslateGather;
 
 // translate_compute.cc
-Translator TranslatePointwise, TranslateActivation, TranslateCast, TranslateClip, TranslatePrelu,
-    TranslateReduce, TranslateArgReduce, TranslateSoftmax, TranslateCumSum, TranslateRowNorm,
-    TranslateChannelNorm, TranslateMatmul, TranslateGemm;
+Translator TranslatePointwise, TranslateCast, TranslateClip, TranslatePrelu, TranslateReduce,
+    TranslateArgReduce, TranslateSoftmax, TranslateCumSum, TranslateRowNorm, TranslateChannelNorm,
+    TranslateMatmul, TranslateGemm;
 
 // translate_window.cc
 Outliner OutlineWindow, OutlineGlobalPool, OutlineResize;

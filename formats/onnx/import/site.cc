@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "formats/onnx/export/spelling.h"
-#include "formats/onnx/import/fold.h"
+#include "formats/onnx/import/fold_sizes.h"
 #include "ir/elements.h"
 #include "ir/infer.h"
 #include "ir/operators.h"
@@ -18,14 +18,6 @@ bool HasEmptyTensor(absl::Span<const Type> types) {
   return std::ranges::any_of(types, [](const Type& type) { return Count(type) == 0; });
 }
 
-// Returns the first of the values that `add` makes of `items`.
-template <typename Item, typename Add>
-ValueId AddEach(const Draft& draft, std::vector<Item> items, Add add) {
-  const auto first = static_cast<ValueId>(draft.size());
-  for (size_t i = 0; i < items.size(); ++i) add(i, std::move(items[i]));
-  return first;
-}
-
 }  // namespace
 
 std::vector<ValueId> Site::Present() const {
@@ -37,7 +29,7 @@ std::vector<ValueId> Site::Present() const {
 }
 
 std::optional<Tensor> Site::ConstantAt(size_t input) const {
-  return Has(input) ? draft_.ConstantOf((*this)[input], kMaxFoldedElements) : std::nullopt;
+  return Has(input) ? draft_.ConstantOf((*this)[input], kMaxTableElements) : std::nullopt;
 }
 
 std::optional<Ints> Site::IntsAt(size_t input) const {
@@ -104,20 +96,17 @@ absl::StatusOr<ValueId> Site::Emit(std::string op, std::vector<ValueId> operands
   }
   RETURN_IF_ERROR(CheckCall(call));
 
-  if (auto tensors = FoldConstants(draft_, call, step.operands)) {
-    return AddEach(draft_, *std::move(tensors),
-                   [&](size_t, Tensor tensor) { draft_.AddConstant(std::move(tensor)); });
-  }
+  if (const std::optional<ValueId> constant = draft_.Fold(call, step.operands)) return *constant;
   std::optional<std::vector<Sizes>> sizes = FoldSizes(draft_, call, step.operands);
   if (sizes &&
       std::ranges::all_of(*sizes, [](const Sizes& s) { return AllKnown(s).has_value(); })) {
-    return AddEach(draft_, *std::move(sizes), [&](size_t i, Sizes result) {
-      draft_.AddSizes(call.results[i], std::move(result));
-    });
+    const auto first = static_cast<ValueId>(draft_.size());
+    for (size_t i = 0; i < sizes->size(); ++i) draft_.AddSizes(call.results[i], (*sizes)[i]);
+    return first;
   }
 
-  if (HasEmptyTensor(call.operands) || HasEmptyTensor(call.results) ||
-      !Spell(call, opset(), op_type()).ok()) {
+  if (HasForm(call.op, Form::kFixed) || HasEmptyTensor(call.operands) ||
+      HasEmptyTensor(call.results) || !Spell(call, opset(), op_type()).ok()) {
     return Opaque();
   }
   std::vector<Fact> results;

@@ -13,7 +13,9 @@
 namespace tautomer::internal::onnx {
 namespace {
 
-std::string TableName(const Site& site) { return std::string(SynonymOfOpType(site.op_type())->op); }
+std::string TableName(const Site& site) {
+  return std::string(SynonymOfOpType(site.op_type())->info->name);
+}
 
 // Whether the inputs from `first` on are of one element type.
 bool HasOneDType(const Site& site, size_t first = 0) {
@@ -56,28 +58,15 @@ absl::StatusOr<ValueId> TranslatePointwise(const Site& site) {
   } else if (!HasOneDType(site) && !BaseHoldsExponents(site)) {
     return Opaque();
   }
-  if (site.attributes().GetBool("fmod")) op = "fmod";
+  const Attributes& given = site.attributes();
+  if (site.op_type() == "Mod") op = given.GetBool("fmod") ? "fmod" : "remainder";
+  if (op == "silu" && given.GetFloat("alpha", 1) != 1) return Opaque();
   Attributes attributes;
+  for (const Synonym::Key& key : SynonymOfOpType(site.op_type())->keys) {
+    attributes.Set(key.setting, given.Has(key.name) ? *given.Find(key.name) : key.fallback);
+  }
   if (op == "div" && IsInteger(site.dtype())) attributes.Set("rounding_mode", std::string("trunc"));
   return site.Emit(std::move(op), operands, std::move(attributes));
-}
-
-absl::StatusOr<ValueId> TranslateActivation(const Site& site) {
-  const std::string op = TableName(site);
-  const Attributes& given = site.attributes();
-  Attributes attributes;
-  if (op == "leaky_relu") {
-    attributes = {{"negative_slope", given.GetFloat("alpha", 0.01F)}};
-  } else if (op == "hardsigmoid") {
-    attributes = {{"alpha", given.GetFloat("alpha", 0.2F)}, {"beta", given.GetFloat("beta", 0.5)}};
-  } else if (op == "elu") {
-    attributes = {{"alpha", given.GetFloat("alpha", 1)}};
-  } else if (op == "gelu") {
-    attributes = given;
-  } else if (given.GetFloat("alpha", 1) != 1) {
-    return Opaque();
-  }
-  return site.Emit(op, {site[0]}, std::move(attributes));
 }
 
 absl::StatusOr<ValueId> TranslateCast(const Site& site) {
@@ -120,10 +109,15 @@ absl::StatusOr<ValueId> TranslatePrelu(const Site& site) {
 absl::StatusOr<ValueId> TranslateReduce(const Site& site) {
   const std::optional<Ints> given = site.IntsOf("axes", 1);
   const std::string op = TableName(site);
-  if (!given || (op == "mean" && !IsFloat(site.dtype()))) return Opaque();
+  const OperatorInfo& info = *FindOperator(op);
+  if (!given || (info.kernel.on_integers == nullptr && !IsFloat(site.dtype()))) return Opaque();
   ASSIGN_OR_RETURN(Ints axes, site.Axes(*given, site.rank()));
   if (axes.empty()) {
-    if (site.rank() == 0 || site.attributes().GetBool("noop_with_empty_axes")) return site[0];
+    // Of one element, these give that element.
+    const bool idle = op == "sum" || info.Has(kAverages) || info.Has(kPicksByOrder);
+    if (site.rank() == 0 || site.attributes().GetBool("noop_with_empty_axes")) {
+      return idle ? absl::StatusOr<ValueId>(site[0]) : Opaque();
+    }
     axes.resize(site.rank());
     std::iota(axes.begin(), axes.end(), 0);
   }

@@ -1,10 +1,10 @@
 // Operators that are understood where they give constants or sizes.
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
-#include "formats/onnx/import/fold.h"
+#include "formats/onnx/export/kernels.h"
+#include "formats/onnx/import/fold_sizes.h"
 #include "formats/onnx/import/operator_table.h"
 #include "formats/onnx/literals.h"
 #include "ir/elements.h"
@@ -26,11 +26,6 @@ Shape ExtentsRead(const Site& site) {
 }
 
 Type VectorType(DType dtype, size_t length) { return {dtype, {static_cast<int64_t>(length)}}; }
-
-bool CanStore(const Site& site, const Type& type) {
-  return IsStatic(type.shape) && site.draft().Fits(type.shape) &&
-         Count(type).factor() <= kMaxFoldedElements && site.draft().Afford(ExampleBytes(type, {}));
-}
 
 // The start and step of a Range of whole numbers, and its length.
 struct Progression {
@@ -110,13 +105,8 @@ absl::StatusOr<ValueId> TranslateFilled(const Site& site) {
   ASSIGN_OR_RETURN(const Tensor element,
                    value ? (*value->data)() : ScalarTensor(DType::kFloat32, 0.0));
   const Type type = {element.type().dtype, ToShape(*shape)};
-  if (!CanStore(site, type)) return Opaque();
-  std::vector<std::byte> bytes;
-  for (int64_t i = Count(type).factor(); i > 0; --i) {
-    bytes.insert(bytes.end(), element.bytes().begin(), element.bytes().end());
-  }
-  ASSIGN_OR_RETURN(Tensor tensor, Tensor::FromBytes(type, std::move(bytes)));
-  return site.draft().AddConstant(std::move(tensor));
+  if (!HasKernel("Expand", type.dtype, site.opset())) return Opaque();
+  return site.Emit("expand", {site.draft().AddConstant(*element.Reshaped({}))}, {}, type);
 }
 
 Outlines OutlineRange(const Site& site) {
@@ -131,10 +121,9 @@ Outlines OutlineRange(const Site& site) {
 
 absl::StatusOr<ValueId> TranslateRange(const Site& site) {
   const std::optional<Progression> range = WholeProgression(site);
-  if (!range || !CanStore(site, {site.dtype(), {range->length}})) return Opaque();
-  Ints numbers;
-  for (int64_t i = 0; i < range->length; ++i) numbers.push_back(range->start + i * range->step);
-  return site.draft().AddConstant(FromInts({site.dtype(), {range->length}}, numbers));
+  if (!range) return Opaque();
+  return site.Emit("arange", {}, {{"start", range->start}, {"step", range->step}},
+                   Type{site.dtype(), {range->length}});
 }
 
 absl::StatusOr<ValueId> TranslateScatter(const Site& site) {
@@ -149,7 +138,7 @@ absl::StatusOr<ValueId> TranslateScatter(const Site& site) {
   const Ints shape = ExampleSizes(site.shape());
   const auto depth = static_cast<size_t>(site.shape(1).back().factor());
   if (!data || !indices || !updates || depth == 0 || depth > shape.size() ||
-      site.dtype(2) != site.dtype() || !CanStore(site, data->type())) {
+      site.dtype(2) != site.dtype()) {
     return Opaque();
   }
   size_t row_bytes = ByteWidth(site.dtype());

@@ -87,6 +87,7 @@ def _read(
 ) -> tuple[Reader, _core.Graph]:
     def read(module: fx.GraphModule) -> tuple[Reader, _core.Graph]:
         reader = Reader(module, dialect, inputs)
+        reader.program.takes_constants = inputs.lift_before is not None or bool(inputs.state)
         graph = _core.import_aten(reader.program, dialect.may_write, optimizer.options)
         graph.inside_backend = dialect.inside_backend
         return reader, graph

@@ -1,11 +1,10 @@
-#include "formats/onnx/import/fold.h"
+#include "formats/onnx/import/fold_sizes.h"
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "ir/elements.h"
-#include "ir/fold.h"
 #include "ir/interpreter.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
@@ -14,26 +13,6 @@ namespace tautomer::internal::onnx {
 namespace {
 
 using Size = std::optional<Dim>;
-
-// Weights of at least this size that are stored narrow stay so.
-constexpr int64_t kLeastWeightElements = 1024;
-
-bool AllStaticWithin(absl::Span<const Type> types, int64_t max_elements) {
-  return std::ranges::all_of(types, [&](const Type& type) {
-    return IsStatic(type.shape) && Count(type).factor() <= max_elements;
-  });
-}
-
-bool IsWorthFolding(const Call& call) {
-  // Runtimes look for a weight's dequantize, and fold arithmetic on weights faster than we can.
-  if (call.op == "dequantize" || HasForm(call.op, Form::kMatmul) ||
-      HasForm(call.op, Form::kWindow)) {
-    return false;
-  }
-  const bool widens = call.op == "cast" && call.operands[0].dtype != DType::kBool &&
-                      ByteWidth(call.result().dtype) > ByteWidth(call.operands[0].dtype);
-  return AllStaticWithin(call.results, widens ? kLeastWeightElements : kMaxFoldedElements);
-}
 
 // Runs a movement on the positions of its operands' elements, to see where each ends up.
 std::optional<std::vector<Sizes>> MoveSizes(const Draft& draft, Call call,
@@ -120,30 +99,14 @@ bool HoldsSize(DType dtype, const Dim& size) {
   return RangeOf(size.is_static() ? dtype : DType::kInt32).Contains({size.factor(), size.factor()});
 }
 
-std::optional<std::vector<Tensor>> FoldConstants(Draft& draft, const Call& call,
-                                                 absl::Span<const ValueId> operands) {
-  const auto is_constant = [&](ValueId id) { return draft[id].data != nullptr; };
-  if (!std::ranges::all_of(operands, is_constant) || !IsWorthFolding(call) ||
-      !AllStaticWithin(call.operands, kMaxFoldedElements)) {
-    return std::nullopt;
-  }
-  std::vector<Tensor> tensors;
-  for (ValueId operand : operands) {
-    std::optional<Tensor> tensor = draft.ConstantOf(operand, kMaxFoldedElements);
-    if (!tensor) return std::nullopt;
-    tensors.push_back(*std::move(tensor));
-  }
-  int64_t bytes = 0;
-  for (const Type& result : call.results) bytes += ExampleBytes(result, {});
-  if (!draft.Afford(bytes)) return std::nullopt;
-  return Fold(call, tensors);
-}
-
 std::optional<std::vector<Sizes>> FoldSizes(const Draft& draft, const Call& call,
                                             absl::Span<const ValueId> operands) {
   const DType dtype = call.result().dtype;
+  const auto is_small = [](const Type& type) {
+    return IsStatic(type.shape) && Count(type).factor() <= kMaxSizes;
+  };
   if ((dtype != DType::kInt64 && dtype != DType::kInt32 && dtype != DType::kBool) ||
-      !AllStaticWithin(call.results, kMaxSizes)) {
+      !std::ranges::all_of(call.results, is_small)) {
     return std::nullopt;
   }
   std::vector<Sizes> elements;
