@@ -149,6 +149,7 @@ def arithmetic(dtype):
     case("where", [x > 1, x, y], torch.where)
     case("masked_fill", [y, x > 1], call(torch.masked_fill, 7), value=7)
     case("full", [], lambda: torch.full((2, 3), 5, dtype=dtype), value=5)
+    case("arange", [], lambda: torch.arange(3, 40, 4, dtype=dtype), start=3, stop=40, step=4)
     for target in [*FLOATS, torch.int8, torch.int64, torch.bool]:
         case("cast", [x], call(torch.Tensor.to, target))
 
@@ -184,6 +185,7 @@ def reductions(dtype):
             case(op, [x], call(getattr(torch, op), axes, keepdim), **own)
         if dtype.is_floating_point:
             close("mean", [x], call(torch.mean, axes, keepdim), **own)
+            close("norm", [x], call(torch.linalg.vector_norm, 2, axes, keepdim), **own)
             close("var", [x], call(torch.var, axes, keepdim=keepdim), **own)
     for axis in 0, 1, 3:
         for op in "argmax", "argmin":

@@ -184,7 +184,9 @@ class Builder:
         return self.add(op_type, *self.random.sample([x, other], 2))
 
     def reduce(self, x):
-        op_type = self.pick("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ArgMax")
+        op_type = self.pick(
+            "ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceL2", "ArgMax"
+        )
         if op_type == "ArgMax":
             position = self.add(op_type, x, axis=self.axis(x), keepdims=self.pick(0, 1))
             return self.add("Cast", position, to=onnx.TensorProto.FLOAT)

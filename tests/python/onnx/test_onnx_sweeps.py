@@ -58,7 +58,7 @@ FLOATS = (np.float32, np.float32, np.float64, np.float16, ml_dtypes.bfloat16)
 INTEGERS = (np.int8, np.uint8, np.int16, np.int32, np.int64, np.uint32, np.uint64)
 UNARY = """Abs Neg Sign Floor Ceil Round Sqrt Reciprocal Exp Log Sin Cos Erf Relu Sigmoid Tanh
     HardSwish HardSigmoid Mish LeakyRelu Elu Softplus Gelu IsNaN IsInf Softmax LogSoftmax ReduceSum
-    ReduceMean ReduceMax ReduceMin ReduceProd ArgMax ArgMin"""
+    ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2 ArgMax ArgMin"""
 BINARY = "Add Sub Mul Div Pow Mod Mod<fmod=1> Max Min Equal Less GreaterOrEqual PRelu"
 ON_CONSTANTS = (
     *(f"y = {op}(a)" for op in UNARY.split()),
@@ -71,6 +71,7 @@ ON_CONSTANTS = (
     "c = Less(a, b)  d = Where(c, a, b)  y = Reciprocal(d)",
     "c = Max(a, b)  y = Reciprocal(c)",
     "c = Relu(a)  y = Reciprocal(c)",
+    "c = Unsqueeze(a, first)  d = Transpose(c)  y = MatMul(c, d)",
     "y = Clip(a, least)",
     "y = CumSum(a, axis)",
     "y = QuantizeLinear(a, step)",
@@ -101,7 +102,7 @@ def on_constants(nodes, dtype, values):
         # The processor would trap.
         b[(b == 0) | (b == np.array(-1).astype(dtype))] = 1
     constants = {"least": np.zeros((), dtype), "axis": np.int64(0), "step": np.float32(0.5)}
-    return untyped(nodes, {}, a=a, b=b, **constants)
+    return untyped(nodes, {}, a=a, b=b, first=np.int64([0]), **constants)
 
 
 def test_a_fold_gives_what_the_runtime_computes():
