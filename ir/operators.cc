@@ -221,7 +221,7 @@ std::vector<Setting> SettingsOf(const OperatorInfo& info, const Attributes& give
       const absl::string_view chosen = given.GetString(name, choices[0]);
       const size_t index = (std::ranges::find(choices, chosen) - choices.begin()) % choices.size();
       settings.push_back(
-          {name, std::string(chosen), static_cast<double>(index), chosen == choices[0]});
+          {name, std::string(chosen), static_cast<double>(index), chosen == choices[0], choices});
     }
   }
   return settings;

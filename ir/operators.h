@@ -119,6 +119,7 @@ struct Setting {
   // For a string, its position among the choices.
   double number;
   bool is_default;
+  std::vector<absl::string_view> choices;
 };
 
 // In the order of the schema.

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "ir/operators.h"
 #include "ir/text/literals.h"
 
 namespace tautomer::internal {
@@ -16,45 +17,29 @@ struct AttributeRow {
   const char* ops;
 };
 
-constexpr char kBinaryOperators[] =
-    "add sub rsub mul div pow fmod remainder maximum minimum eq ne lt le gt ge";
 constexpr char kFlag[] = "false true";
+constexpr char kAnyAxes[] = "[] [-1] [-2] [-2,-1] [-3,-1]";
 constexpr char kAnyAxis[] = "[] -1 -2 -3";
 
+// Pointwise operators and reductions have theirs from their schemas.
 // clang-format off
 constexpr AttributeRow kAttributeRows[] = {
-    {"other",          "[]",                   kBinaryOperators},
-    {"axis",           kAnyAxis,               kBinaryOperators},
     {"axis",           kAnyAxis,               "slice select cat stack take gather flip prelu batch_norm argmax argmin softmax log_softmax cumsum glu sort"},
-    {"axes",           "[] [-1] [-2] [-2,-1] [-3,-1]", "sum mean var amax amin any all extent"},
-    {"keepdim",        kFlag,                  "sum mean var amax amin any all argmax argmin"},
+    {"axes",           kAnyAxes,               "extent"},
+    {"keepdim",        kFlag,                  "argmax argmin"},
     {"dims",           "[] [1,0] [0,2,1] [1,2,0] [2,0,1] [0,2,3,1]", "permute"},
     {"start",          "0 1 2",                "slice"},
     {"stop",           "[] 1 2 3",             "slice"},
     {"step",           "1 2",                  "slice"},
     {"index",          "[] 0 1",               "select"},
     {"pads",           "0 [1,0] [1,1,0,1] [1,1,1,1]", "pad conv max_pool avg_pool"},
-    {"value",          "0",                    "pad masked_fill"},
+    {"value",          "0",                    "pad"},
     {"type",           "[] []",                "cast quantize"},
     {"scale",          "[]",                   "quantize dequantize"},
     {"zero_point",     "0 0 3",                "quantize dequantize"},
     {"quant_min",      "[] 1",                 "quantize dequantize"},
     {"quant_max",      "[] 7",                 "quantize dequantize"},
     {"rounding",       R"([] "divide")",       "quantize"},
-    {"rounding_mode",  R"([] "trunc" "floor")", "div"},
-    {"approximate",    R"("none" "tanh")",     "gelu"},
-    {"alpha",          "1",                    "add sub rsub elu"},
-    {"alpha",          "0.16666666666666666",  "hardsigmoid"},
-    {"beta",           "0.5",                  "hardsigmoid"},
-    {"beta",           "1",                    "softplus"},
-    {"threshold",      "20",                   "softplus"},
-    {"scale input_scale", "1",                 "elu"},
-    {"negative_slope", "0.01",                 "leaky_relu"},
-    {"min",            "-inf",                 "clamp"},
-    {"max",            "inf",                  "clamp"},
-    {"min",            "-1",                   "hardtanh"},
-    {"max",            "1",                    "hardtanh"},
-    {"correction",     "1",                    "var"},
     {"descending",     kFlag,                  "sort"},
     {"eps",            "1e-5",                 "batch_norm layer_norm rms_norm group_norm instance_norm"},
     {"rank",           "1 2",                  "layer_norm rms_norm"},
@@ -72,19 +57,42 @@ constexpr AttributeRow kAttributeRows[] = {
 };
 // clang-format on
 
+std::vector<Attribute> ParseValues(absl::string_view text) {
+  std::vector<Attribute> values;
+  for (Scanner scanner(text, ""); !scanner.AtEndOfStatement();)
+    values.push_back(*ParseAttribute(scanner));
+  return values;
+}
+
+std::vector<AttributeInfo> AttributesOfSchema(const OperatorInfo& info) {
+  std::vector<AttributeInfo> all;
+  if (info.takes_scalar()) all = {{"other", {Ints()}}, {"axis", ParseValues(kAnyAxis)}};
+  if (info.form == Form::kReduce)
+    all = {{"axes", ParseValues(kAnyAxes)}, {"keepdim", ParseValues(kFlag)}};
+  for (const Setting& setting : SettingsOf(info, {})) {
+    std::vector<Attribute>& values =
+        all.emplace_back(AttributeInfo{std::string(setting.name)}).values;
+    if (setting.choices.empty()) values.push_back(setting.value);
+    for (absl::string_view choice : setting.choices) {
+      values.push_back(choice.empty() ? Attribute(Ints()) : std::string(choice));
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 absl::Span<const AttributeInfo> AttributesOf(absl::string_view op) {
   static const auto* const by_op = [] {
     auto* map = new absl::flat_hash_map<absl::string_view, std::vector<AttributeInfo>>();
+    for (const OperatorInfo& info : AllOperators()) {
+      const bool ordinary = info.form == Form::kPointwise || info.form == Form::kReduce;
+      if (ordinary) (*map)[info.name] = AttributesOfSchema(info);
+    }
     for (const AttributeRow& row : kAttributeRows) {
-      std::vector<Attribute> values;
-      for (Scanner scanner(row.values, ""); !scanner.AtEndOfStatement();) {
-        values.push_back(*ParseAttribute(scanner));
-      }
       for (absl::string_view owner : absl::StrSplit(row.ops, ' ')) {
         for (absl::string_view name : absl::StrSplit(row.names, ' ')) {
-          (*map)[owner].push_back({std::string(name), values});
+          (*map)[owner].push_back({std::string(name), ParseValues(row.values)});
         }
       }
     }

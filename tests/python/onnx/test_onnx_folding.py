@@ -39,7 +39,8 @@ def test_weight_norm():
 
 def test_a_large_uniform_value_is_not_stored():
     model = parse(
-        "(float[512,512] x) => (float[1024,512] y) { z = ConstantOfShape(s) y = Concat<axis=0>(x, z) }",
+        """(float[512,512] x) => (float[1024,512] y) {
+          z = ConstantOfShape(s)  y = Concat<axis=0>(x, z) }""",
         s=i64([512, 512]),
     )
     assert check(model).ByteSize() < 1000
