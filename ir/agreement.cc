@@ -60,19 +60,6 @@ bool AgreeOnSpecialValues(const Call& call, const Census& in, const Census& out)
   return !(in.huge_integer || out.huge_integer) || (keeps_bits && !is_unsigned);
 }
 
-// Whether the call gives the same in doubles, so that nothing has wrapped or been rounded.
-bool IsExact(Call call, absl::Span<const Tensor> operands, const Tensor& result) {
-  const bool truncates = call.op == "cast" && !IsFloat(call.result().dtype);
-  std::vector<Tensor> wide;
-  for (Type& type : call.operands) {
-    wide.push_back(CastTo(operands[wide.size()], type.dtype = DType::kFloat64));
-  }
-  call.results[0].dtype = DType::kFloat64;
-  const absl::StatusOr<std::vector<Tensor>> exact = Evaluate(call, wide);
-  return exact.ok() && std::ranges::equal(ToDoubles(exact->front()), ToDoubles(result), {},
-                                          [&](double x) { return truncates ? std::trunc(x) : x; });
-}
-
 bool IsStableSum(const Call& call, absl::Span<const Tensor> operands, double largest_result) {
   std::vector<Tensor> magnitudes;
   for (const Tensor& operand : operands) {
@@ -88,6 +75,18 @@ bool IsStableSum(const Call& call, absl::Span<const Tensor> operands, double lar
 }
 
 }  // namespace
+
+bool IsExact(Call call, absl::Span<const Tensor> operands, const Tensor& result) {
+  const bool truncates = call.op == "cast" && !IsFloat(call.result().dtype);
+  std::vector<Tensor> wide;
+  for (Type& type : call.operands) {
+    wide.push_back(CastTo(operands[wide.size()], type.dtype = DType::kFloat64));
+  }
+  call.results[0].dtype = DType::kFloat64;
+  const absl::StatusOr<std::vector<Tensor>> exact = Evaluate(call, wide);
+  return exact.ok() && std::ranges::equal(ToDoubles(exact->front()), ToDoubles(result), {},
+                                          [&](double x) { return truncates ? std::trunc(x) : x; });
+}
 
 bool RuntimesAgree(const Call& call, absl::Span<const Tensor> operands, const Tensor& result) {
   std::vector<Tensor> given(operands.begin(), operands.end());

@@ -11,4 +11,7 @@ namespace tautomer::internal {
 // and on where they round to a 16-bit float.
 bool RuntimesAgree(const Call& call, absl::Span<const Tensor> operands, const Tensor& result);
 
+// Whether the call gives the same in doubles, so that nothing has wrapped or been rounded.
+bool IsExact(Call call, absl::Span<const Tensor> operands, const Tensor& result);
+
 }  // namespace tautomer::internal

@@ -96,7 +96,10 @@ Folded Planned(const Call& call, const OperatorInfo& info, absl::Span<const Fold
   return result;
 }
 
-absl::StatusOr<Tensor> RunFolded(const Call& call, absl::Span<const Folded> operands, bool check) {
+enum class FoldCheck : uint8_t { kNone, kAgreement, kExactness };
+
+absl::StatusOr<Tensor> RunFolded(const Call& call, absl::Span<const Folded> operands,
+                                 FoldCheck check) {
   std::vector<Tensor> tensors;
   for (const Folded& operand : operands) {
     ASSIGN_OR_RETURN(const Tensor tensor, (*operand.data)());
@@ -104,7 +107,10 @@ absl::StatusOr<Tensor> RunFolded(const Call& call, absl::Span<const Folded> oper
     tensors.push_back(std::move(shaped));
   }
   ASSIGN_OR_RETURN(std::vector<Tensor> results, Evaluate(call, tensors));
-  if (check && !RuntimesAgree(call, tensors, results[0])) return Invalid("runtimes differ");
+  if ((check != FoldCheck::kNone && !RuntimesAgree(call, tensors, results[0])) ||
+      (check == FoldCheck::kExactness && !IsExact(call, tensors, results[0]))) {
+    return Invalid("runtimes differ");
+  }
   return std::move(results[0]);
 }
 
@@ -197,7 +203,11 @@ std::optional<Folded> ConstantFolder::Fold(const Call& call, absl::Span<const Fo
     if (operand.state == FoldState::kDequantized && !info->Has(kWritesCodes)) return std::nullopt;
     if (operand.state == FoldState::kTooLarge && info->Has(kReadsCodes)) return std::nullopt;
   }
-  if (LimitFor(call, *info) < limit) return std::nullopt;
+  const std::optional<FoldLimit> allowed = LimitFor(call, *info);
+  // A function that rounds gives the same bits where it need not, as in pow(16, -0.5).
+  const bool if_exact = allowed && allowed < limit && limit == FoldLimit::kSameBits &&
+                        !info->Has(kSums) && call.result().dtype != DType::kFloat64;
+  if (allowed < limit && !if_exact) return std::nullopt;
   Folded result = Planned(call, *info, operands);
   result.limit = limit;
   const bool too_large = result.state == FoldState::kTooLarge;
@@ -205,8 +215,10 @@ std::optional<Folded> ConstantFolder::Fold(const Call& call, absl::Span<const Fo
       (eager_ && result.state != FoldState::kStored)) {
     return std::nullopt;
   }
-  const bool check = DependsOnValues(call, *info);
-  if (check || eager_) {
+  const FoldCheck check = if_exact                       ? FoldCheck::kExactness
+                          : DependsOnValues(call, *info) ? FoldCheck::kAgreement
+                                                         : FoldCheck::kNone;
+  if (check != FoldCheck::kNone || eager_) {
     if (!Afford(call)) return std::nullopt;
     absl::StatusOr<Tensor> tensor = RunFolded(call, operands, check);
     if (!tensor.ok()) return std::nullopt;
@@ -218,7 +230,7 @@ std::optional<Folded> ConstantFolder::Fold(const Call& call, absl::Span<const Fo
   }
   result.data = std::make_shared<TensorLoader>(
       [call, operands = std::vector(operands.begin(), operands.end())] {
-        return RunFolded(call, operands, false);
+        return RunFolded(call, operands, FoldCheck::kNone);
       });
   return result;
 }

@@ -63,6 +63,7 @@ TEST(Fold, NoOtherRoundingBeforeAStepOrAQuantize) {
   constexpr char kLog[] = "input x: f32[4]; const a: f32[4] = [1, 2, 4, 8]; y = log(a); ";
   EXPECT_TRUE(IsStored(absl::StrCat(kLog, "z = add(x, y); output z")));
   EXPECT_FALSE(IsStored(absl::StrCat(kLog, "b = mul(y, other=2); z = floor(b); output z")));
+  EXPECT_TRUE(IsStored("const a: f32[1] = [16]; y = pow(a, other=-0.5); z = floor(y); output z"));
   EXPECT_FALSE(IsStored(absl::StrCat(kLog, "z: i64 = cast(y); output z")));
   EXPECT_FALSE(
       IsStored(absl::StrCat(kLog, "b = add(x, y); z: i8 = quantize(b, scale=1.0); output z")));
