@@ -132,7 +132,7 @@ constexpr Row kArithmeticRows[] = {
     {"new_full",      "full", "self=None size=None fill_value:value * dtype=None " PLACE, kReadOnly},
     {"scalar_tensor", "full", "s:value * dtype=None " PLACE, kReadOnly},
     {"fill.Scalar",   "full", "self=None value:", kReadOnly},
-    {"arange.start_step", "arange", "start: end:stop step:=1 * dtype=$dtype " PLACE, kCore},
+    {"arange.start_step", "arange", "start:=0 end:stop step:=1 * dtype=$dtype " PLACE, kCore},
     {"arange.start",  "arange", "start: end:stop * dtype=None " PLACE, kReadOnly},
     {"arange",        "arange", "end:stop * dtype=None " PLACE, kReadOnly},
     {"zero",          "full", "self=None", kReadOnly, &kZeros},
