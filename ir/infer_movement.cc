@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "absl/strings/str_join.h"
 #include "ir/infer.h"
@@ -16,9 +15,7 @@ absl::StatusOr<Shape> PermuteShape(const Call& call) {
     return Invalid("permute of a rank-", shape.size(), " tensor needs ", shape.size(),
                    " axes, got [", absl::StrJoin(dims, ", "), "]");
   }
-  Ints axes(shape.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  if (!std::ranges::is_permutation(dims, axes)) {
+  if (!std::ranges::is_permutation(dims, Ascending(shape.size()))) {
     return Invalid("permute needs each axis from 0 to ", shape.size() - 1, " once, got [",
                    absl::StrJoin(dims, ", "), "]");
   }

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "absl/strings/string_view.h"
+#include "ir/operators.h"
 #include "tautomer/attributes.h"
 
 namespace tautomer::internal {
@@ -16,13 +17,12 @@ inline bool HasOnly(const Attributes& attributes, std::initializer_list<absl::st
   });
 }
 
-// Whether the interpreter's result is all there is to a pointwise call or a conversion. No rule
-// reasons about the values of any other.
-inline bool HasKnownAttributes(const Attributes& attributes) {
-  return HasOnly(attributes,
-                 {"alpha", "approximate", "axis", "beta", "input_scale", "input_zero_point", "max",
-                  "min", "negative_slope", "other", "quant_max", "quant_min", "rounding",
-                  "rounding_mode", "scale", "threshold", "zero_point"});
+// Whether the interpreter's result is all there is to a call or a node. No rule reasons about the
+// values of any other.
+template <typename CallOrNode>
+bool HasKnownAttributes(const CallOrNode& call) {
+  const OperatorInfo* info = FindOperator(call.op);
+  return info != nullptr && info->Knows(call.attributes);
 }
 
 }  // namespace tautomer::internal

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <numeric>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -26,6 +27,12 @@ std::optional<Dim> CheckedProduct(absl::Span<const Dim> dims) {
 }
 
 bool IsStatic(absl::Span<const Dim> dims) { return std::ranges::all_of(dims, &Dim::is_static); }
+
+Ints Ascending(size_t count, int64_t first) {
+  Ints numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
 
 Shape ToShape(absl::Span<const int64_t> sizes) { return {sizes.begin(), sizes.end()}; }
 

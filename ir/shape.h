@@ -24,6 +24,8 @@ inline Dim Count(const Type& type) { return Product(type.shape); }
 std::optional<Dim> CheckedProduct(absl::Span<const Dim> dims);
 
 bool IsStatic(absl::Span<const Dim> dims);
+// `count` consecutive numbers.
+Ints Ascending(size_t count, int64_t first = 0);
 Shape ToShape(absl::Span<const int64_t> sizes);
 Type WithShape(Type type, Shape shape);
 // Whether the elements of both are of one kind: same element type, same encoding.

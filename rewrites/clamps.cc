@@ -10,7 +10,7 @@ namespace tautomer::internal {
 
 std::optional<Limits> LimitsOf(const Operator& op) {
   if (!op.Has(kClamps) || !SameElements(op.call.operands[0], op.call.result()) ||
-      !HasKnownAttributes(op.call.attributes)) {
+      !HasKnownAttributes(op.call)) {
     return std::nullopt;
   }
   constexpr double kInfinity = std::numeric_limits<double>::infinity();

@@ -16,8 +16,8 @@ using OperandFacts = absl::InlinedVector<const ClassFacts*, 4>;
 Range RangeOfResult(const Operator& op, const OperandFacts& operands) {
   const Range full = RangeOf(op.call.result().dtype);
   if (!IsInteger(op.call.result().dtype)) return full;
-  if (op.Is("quantize") || op.Is("requantize")) {
-    return HasKnownAttributes(op.call.attributes) ? CodeRange(op.call) : full;
+  if (op.Has(kWritesCodes)) {
+    return HasKnownAttributes(op.call) ? CodeRange(op.call) : full;
   }
   if (const std::optional<Range> limits = IntegerLimits(op)) {
     return {std::clamp(operands[0]->range.min, limits->min, limits->max),

@@ -91,7 +91,7 @@ class Lifter {
 
   // Limits beyond the type make a quantize anything but monotone.
   static bool WrapsAround(const Call& call) {
-    if (call.op != "quantize" && call.op != "requantize") return false;
+    if (!HasTrait(call.op, kWritesCodes)) return false;
     const Range used = CodeRange(call);
     return call.attributes.GetInt("quant_min", used.min) != used.min ||
            call.attributes.GetInt("quant_max", used.max) != used.max;

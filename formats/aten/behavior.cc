@@ -68,8 +68,8 @@ bool IsWellKnown(absl::string_view target) {
 }
 
 bool ViewsOrCopies(const Node& node) {
-  if (const Spelling* spelling = FindSpelling(node.target)) {
-    return spelling->Has(Spelling::kAliases) &&
+  if (const Overload* spelling = FindSpelling(node.target)) {
+    return spelling->Has(Overload::kAliases) &&
            (spelling->op == "view" || spelling->op == "clone" || spelling->op == "cast");
   }
   return absl::StartsWith(node.target, "aten.view");
@@ -105,7 +105,7 @@ bool MayHaveDestination(const Node& node) {
 }
 
 Behavior BehaviorOfAten(const Node& node, absl::string_view name, absl::string_view overload) {
-  const Spelling* spelling = FindSpelling(node.target);
+  const Overload* spelling = FindSpelling(node.target);
   const bool special = absl::StartsWith(name, "__");
   if (WritesQuietly(node, name, overload)) return {true, Operands::kAll, Operands::kAll};
   if (name == "set_" || name == "set_data" || name == "resize_" || name == "as_strided_") {
@@ -120,7 +120,7 @@ Behavior BehaviorOfAten(const Node& node, absl::string_view name, absl::string_v
       name == "sym_stride" || name == "sym_storage_offset" || name == "sym_is_contiguous") {
     return {.aliases = Operands::kFirst, .reads_memory = true};
   }
-  if (spelling != nullptr && spelling->Has(Spelling::kAliases)) return {random, Operands::kFirst};
+  if (spelling != nullptr && spelling->Has(Overload::kAliases)) return {random, Operands::kFirst};
   if (IsPointwise(name) && node.target != "aten.where.default") {
     return {.strides = Behavior::Strides::kPointwise};
   }
@@ -171,9 +171,9 @@ Behavior BehaviorOf(const Node& node, Dialect dialect) {
 }
 
 bool IgnoresStrides(const Node& node) {
-  const Spelling* spelling = FindSpelling(node.target);
+  const Overload* spelling = FindSpelling(node.target);
   if (node.target == "aten.contiguous.default") return true;
-  if (spelling == nullptr || spelling->Has(Spelling::kAliases)) return false;
+  if (spelling == nullptr || spelling->Has(Overload::kAliases)) return false;
   if (const Argument* format = FindArgument(node, "memory_format");
       format != nullptr && format->kind == Argument::Kind::kMemoryFormat) {
     return static_cast<MemoryFormat>(format->integer) != MemoryFormat::kPreserve;

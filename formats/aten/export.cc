@@ -187,7 +187,7 @@ class Exporter {
       return Invalid("`", value_names_[Index(from.results[0])],
                      "`: ATen has no spelling for this call of ", from.op);
     }
-    const Spelling& spelling = *respelt->spelling;
+    const Overload& spelling = *respelt->spelling;
     const auto operand = [&](size_t i) { return ArgumentFor(from.operands[i]); };
     const auto size = [&](const Dim& dim) { return sizes_.Compute(dim); };
     node.target = spelling.TargetIn(original_.dialect);

@@ -167,10 +167,10 @@ class Importer {
 
   // The functional form must give the same type, and a tensor that is laid out alike.
   bool HasFunctionalForm(const Node& node, const Access& access) const {
-    const Spelling* spelling = FindSpelling(FunctionalTarget(node.target));
+    const Overload* spelling = FindSpelling(FunctionalTarget(node.target));
     if (spelling == nullptr || access.leading != 1 || node.results.size() != 1) return false;
     if (FindArgument(node, "train") != nullptr || HasTrait(spelling->op, kPredicate)) return false;
-    if (!HasForm(spelling->op, Form::kPointwise) && !spelling->Has(Spelling::kAliases))
+    if (!HasForm(spelling->op, Form::kPointwise) && !spelling->Has(Overload::kAliases))
       return false;
     const OriginalValue& self = source_.values[access.reads[0]];
     const auto has_type = [&](uint32_t id) {
@@ -239,7 +239,7 @@ class Importer {
   }
 
   std::optional<Reading> Read(const Node& node, const OriginalNode& original) const {
-    const Spelling* spelling = FindSpelling(original.target);
+    const Overload* spelling = FindSpelling(original.target);
     if (spelling == nullptr || node.results.empty()) return std::nullopt;
     std::vector<Type> results;
     for (size_t i = 0; i < node.results.size(); ++i) {
@@ -265,7 +265,7 @@ class Importer {
     if (call.operands.empty() && call.result().encoding != 0) return std::nullopt;
     if (HasTrait(call.op, kPredicate) && call.result().dtype != DType::kBool) return std::nullopt;
     if (call.op == "cast" && call.operands[0].dtype == call.result().dtype) call.op = "clone";
-    if (call.op == "clone" && spelling->Has(Spelling::kAliases)) {
+    if (call.op == "clone" && spelling->Has(Overload::kAliases)) {
       const Argument* copy = FindArgument(node, "copy");
       if ((copy == nullptr || copy->integer == 0) && call.operands[0] == call.result() &&
           SameStrides(call.result().shape, ValueOf(*reading->operands[0]).layout,
@@ -345,7 +345,7 @@ class Importer {
                          .origin = index,
                          .spelling = original.target,
                          .notes = node.notes};
-    const Spelling* known = FindSpelling(original.target);
+    const Overload* known = FindSpelling(original.target);
     if (known != nullptr && FindOperator(added.op) == nullptr)
       added.notes.Set(kStandsFor, known->op);
     if (added.op == "view" && HasSizeArgument(node)) added.spelling += kWithSizeArguments;

@@ -45,11 +45,11 @@ const void* ContextOf(const Graph& graph) {
   return source == nullptr ? nullptr : source->options.context.get();
 }
 
-bool AtenSource::Allows(const Spelling& spelling, const Call& call, bool preserved) const {
+bool AtenSource::Allows(const Overload& spelling, const Call& call, bool preserved) const {
   const std::string target = spelling.TargetIn(program.dialect);
   // An edge program's verifier allows only those preserved operators that the program has.
   const bool any_of_aten = program.dialect == Dialect::kAten || (preserved && strided());
-  const bool by_default = spelling.Has(Spelling::kCore) || targets.contains(target) ||
+  const bool by_default = spelling.Has(Overload::kCore) || targets.contains(target) ||
                           (any_of_aten && absl::StartsWith(target, "aten.")) ||
                           (!strided() && absl::StartsWith(target, "dim_order_ops."));
   if (!options.may_write) return by_default;
@@ -58,12 +58,12 @@ bool AtenSource::Allows(const Spelling& spelling, const Call& call, bool preserv
 }
 
 std::optional<Respelt> AtenSource::Choose(Call call, absl::string_view spelling,
-                                          absl::FunctionRef<bool(const Spelling&)> allowed) const {
+                                          absl::FunctionRef<bool(const Overload&)> allowed) const {
   for (const std::string& name : extra_attributes) call.attributes.Erase(name);
-  const Spelling* own = FindSpelling(spelling);
+  const Overload* own = FindSpelling(spelling);
   // The node's own spelling, then those that the program has, then the rest.
   for (int preference = 0; preference < 3; ++preference) {
-    for (const Spelling* candidate : SpellingsOf(call.op)) {
+    for (const Overload* candidate : SpellingsOf(call.op)) {
       const bool present = targets.contains(candidate->TargetIn(program.dialect));
       if (preference != (candidate == own ? 0 : present ? 1 : 2)) continue;
       std::optional<Call> respelt = Respell(*candidate, call, candidate == own);
@@ -76,27 +76,27 @@ std::optional<Respelt> AtenSource::Choose(Call call, absl::string_view spelling,
 bool AtenSource::CanWrite(const Call& call, bool preserved) const {
   if (IsOpaque(call.op)) return call.op != "lookup";
   if (HasForm(call.op, Form::kView)) return true;
-  const auto allowed = [&](const Spelling& spelling) { return Allows(spelling, call, preserved); };
+  const auto allowed = [&](const Overload& spelling) { return Allows(spelling, call, preserved); };
   return HasKernel(call) && Choose(call, "", allowed);
 }
 
 std::optional<Respelt> AtenSource::Spell(const Call& call, absl::string_view spelling) const {
-  const Spelling* own = FindSpelling(spelling);
+  const Overload* own = FindSpelling(spelling);
   for (bool preserved : {false, true}) {
-    const auto allowed = [&](const Spelling& other) {
+    const auto allowed = [&](const Overload& other) {
       return Allows(other, call, preserved || &other == own);
     };
     if (std::optional<Respelt> respelt = Choose(call, spelling, allowed)) return respelt;
   }
-  return Choose(call, spelling, [&](const Spelling& other) {
+  return Choose(call, spelling, [&](const Overload& other) {
     return absl::StartsWith(other.target, "aten.") || targets.contains(other.target);
   });
 }
 
 std::string AtenSource::SpellingOf(const Call& call, absl::string_view preferred) const {
   // Without a preference the most usual one is wanted, whichever the program has.
-  const absl::Span<const Spelling* const> all = SpellingsOf(call.op);
-  const auto fits = [&](const Spelling* each) { return Respell(*each, call, false).has_value(); };
+  const absl::Span<const Overload* const> all = SpellingsOf(call.op);
+  const auto fits = [&](const Overload* each) { return Respell(*each, call, false).has_value(); };
   const auto usual = preferred.empty() ? std::ranges::find_if(all, fits) : all.end();
   const std::optional<Respelt> respelt =
       Spell(call, usual == all.end() ? preferred : (*usual)->target);

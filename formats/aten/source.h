@@ -49,7 +49,7 @@ struct OriginalNode {
 
 // A table operator as it is to be written.
 struct Respelt {
-  const Spelling* spelling;
+  const Overload* spelling;
   Call call;
 };
 
@@ -94,9 +94,9 @@ class AtenSource final : public Source {
   absl::flat_hash_set<std::string> extra_attributes;
 
  private:
-  bool Allows(const Spelling& spelling, const Call& call, bool preserved) const;
+  bool Allows(const Overload& spelling, const Call& call, bool preserved) const;
   std::optional<Respelt> Choose(Call call, absl::string_view spelling,
-                                absl::FunctionRef<bool(const Spelling&)> allowed) const;
+                                absl::FunctionRef<bool(const Overload&)> allowed) const;
 };
 
 // Null for a graph that did not come from Import.

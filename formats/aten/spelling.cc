@@ -63,7 +63,7 @@ Argument FromAttribute(const Attribute& attribute) {
 
 class CallReader {
  public:
-  CallReader(const Spelling& spelling, std::vector<Type> results,
+  CallReader(const Overload& spelling, std::vector<Type> results,
              absl::FunctionRef<const Type*(absl::string_view)> type_of)
       : spelling_(spelling), type_of_(type_of) {
     reading_.call.op = spelling.op;
@@ -156,13 +156,13 @@ class CallReader {
 
   bool ReadAttribute(absl::string_view key, const Argument& argument) {
     std::optional<Attribute> value = ToAttribute(argument);
-    if (!value && spelling_.Has(Spelling::kByShapes)) value = "symbolic";
+    if (!value && spelling_.Has(Overload::kByShapes)) value = "symbolic";
     if (!value) return false;
     reading_.call.attributes.Set(key, *std::move(value));
     return true;
   }
 
-  const Spelling& spelling_;
+  const Overload& spelling_;
   absl::FunctionRef<const Type*(absl::string_view)> type_of_;
   Reading reading_;
   // The node names the type in which it computes.
@@ -255,18 +255,18 @@ std::vector<Parameter> ParseParameters(absl::string_view text) {
   return parameters;
 }
 
-std::string Spelling::TargetIn(Dialect dialect) const {
+std::string Overload::TargetIn(Dialect dialect) const {
   if (dialect != Dialect::kEdge || !Has(kHasCopy)) return target;
   return std::string(target).insert(target.rfind('.'), "_copy");
 }
 
-std::optional<Reading> ReadCall(const Spelling& spelling, const Node& node,
+std::optional<Reading> ReadCall(const Overload& spelling, const Node& node,
                                 std::vector<Type> results,
                                 absl::FunctionRef<const Type*(absl::string_view)> type_of) {
   return CallReader(spelling, std::move(results), type_of).Read(node);
 }
 
-std::optional<Call> Respell(const Spelling& spelling, Call call, bool allow_scalar) {
+std::optional<Call> Respell(const Overload& spelling, Call call, bool allow_scalar) {
   if (spelling.rank != 0 && call.operands[0].rank() != spelling.rank) return std::nullopt;
   if (spelling.conversion.write && !spelling.conversion.write(call)) return std::nullopt;
 
@@ -298,7 +298,7 @@ std::optional<Call> Respell(const Spelling& spelling, Call call, bool allow_scal
   return call;
 }
 
-std::vector<NamedArgument> WriteCall(const Spelling& spelling, const Call& call,
+std::vector<NamedArgument> WriteCall(const Overload& spelling, const Call& call,
                                      const ArgumentSource& source) {
   std::vector<NamedArgument> arguments;
   for (const Parameter& parameter : spelling.parameters) {

@@ -59,7 +59,8 @@ struct Conversion {
   std::vector<Type> (*extra_results)(const Call&) = nullptr;
 };
 
-struct Spelling {
+// An overload of an ATen operator, as a way to spell an operator of the table.
+struct Overload {
   enum Flag : uint8_t {
     // In the core ATen operator set.
     kCore = 1 << 0,
@@ -86,10 +87,10 @@ struct Spelling {
 };
 
 // Null for a target that is opaque.
-const Spelling* FindSpelling(absl::string_view target);
+const Overload* FindSpelling(absl::string_view target);
 
 // Those that may be written for a table operator, the most usual first.
-absl::Span<const Spelling* const> SpellingsOf(absl::string_view op);
+absl::Span<const Overload* const> SpellingsOf(absl::string_view op);
 
 // A node as a call of the operator table.
 struct Reading {
@@ -100,7 +101,7 @@ struct Reading {
 
 // Nothing if the node has an argument, or a value of one, that the table operator cannot express.
 // `type_of` gives the type of a value, or null for a size.
-std::optional<Reading> ReadCall(const Spelling& spelling, const Node& node,
+std::optional<Reading> ReadCall(const Overload& spelling, const Node& node,
                                 std::vector<Type> results,
                                 absl::FunctionRef<const Type*(absl::string_view)> type_of);
 
@@ -112,10 +113,10 @@ struct ArgumentSource {
 
 // The call with its attributes as the parameters name them, if `spelling` can express it. A scalar
 // takes the place of a tensor only if `allow_scalar`.
-std::optional<Call> Respell(const Spelling& spelling, Call call, bool allow_scalar);
+std::optional<Call> Respell(const Overload& spelling, Call call, bool allow_scalar);
 
 // The arguments for a call that Respell gave.
-std::vector<NamedArgument> WriteCall(const Spelling& spelling, const Call& call,
+std::vector<NamedArgument> WriteCall(const Overload& spelling, const Call& call,
                                      const ArgumentSource& source);
 
 // The argument of that name, or null.

@@ -16,7 +16,7 @@ namespace tautomer::internal::aten {
 namespace conversion {
 namespace {
 
-using enum Spelling::Flag;
+using enum Overload::Flag;
 constexpr int kView = kAliases | kHasCopy;
 constexpr int kOtherView = kView | kReadOnly;
 constexpr int kMayAlias = kAliases | kReadOnly;
@@ -218,8 +218,8 @@ class SpellingTable {
     for (const OperatorInfo& info : AllOperators()) AddFromSchema(info);
   }
 
-  absl::flat_hash_map<std::string, const Spelling*> by_target;
-  absl::flat_hash_map<std::string, std::vector<const Spelling*>> by_op;
+  absl::flat_hash_map<std::string, const Overload*> by_target;
+  absl::flat_hash_map<std::string, std::vector<const Overload*>> by_op;
 
  private:
   void AddFromSchema(const OperatorInfo& info) {
@@ -243,15 +243,15 @@ class SpellingTable {
     if (target == "conv_transpose2d" || target == "conv_transpose3d") target += ".input";
     if (!absl::StrContains(target, '.')) target += ".default";
     if (target.find('.') == target.rfind('.')) target = absl::StrCat("aten.", target);
-    const Spelling& spelling = spellings_.emplace_back(
-        Spelling{std::move(target), std::string(row.op), ParseParameters(row.parameters), row.flags,
+    const Overload& spelling = spellings_.emplace_back(
+        Overload{std::move(target), std::string(row.op), ParseParameters(row.parameters), row.flags,
                  row.conversion != nullptr ? *row.conversion : Conversion(), row.rank});
     by_target[spelling.target] = &spelling;
     by_target[spelling.TargetIn(Dialect::kEdge)] = &spelling;
     if (!spelling.Has(kReadOnly)) by_op[spelling.op].push_back(&spelling);
   }
 
-  std::deque<Spelling> spellings_;
+  std::deque<Overload> spellings_;
 };
 
 const SpellingTable& Table() {
@@ -262,13 +262,13 @@ const SpellingTable& Table() {
 }  // namespace
 }  // namespace conversion
 
-const Spelling* FindSpelling(absl::string_view target) {
+const Overload* FindSpelling(absl::string_view target) {
   const auto& by_target = conversion::Table().by_target;
   const auto found = by_target.find(target);
   return found == by_target.end() ? nullptr : found->second;
 }
 
-absl::Span<const Spelling* const> SpellingsOf(absl::string_view op) {
+absl::Span<const Overload* const> SpellingsOf(absl::string_view op) {
   const auto& by_op = conversion::Table().by_op;
   const auto found = by_op.find(op);
   if (found == by_op.end()) return {};

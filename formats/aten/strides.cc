@@ -1,7 +1,6 @@
 #include "formats/aten/strides.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ir/operators.h"
 #include "ir/shape.h"
@@ -133,12 +132,6 @@ bool IsAlwaysContiguous(const Call& call) {
          (form == Form::kExpand && call.op != "expand") ||
          (form == Form::kTake && !call.attributes.Has("wraps")) || call.op == "clone" ||
          call.op == "full" || call.op == "layer_norm" || call.op == "masked_fill";
-}
-
-Ints Ascending(size_t rank) {
-  Ints axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
 }
 
 Ints InverseOrder(absl::Span<const int64_t> order) {

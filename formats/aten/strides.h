@@ -19,7 +19,6 @@ struct Layout {
 };
 
 // Orders of axes, as a permute takes them.
-Ints Ascending(size_t rank);
 Ints InverseOrder(absl::Span<const int64_t> order);
 Shape InOrder(const Shape& shape, absl::Span<const int64_t> order);
 

@@ -87,7 +87,7 @@ class Surveyor {
 
   // Sympy multiplies sums out. That a view keeps the number of elements shows the product again.
   void LearnFromView(const Node& node) {
-    const Spelling* spelling = FindSpelling(node.target);
+    const Overload* spelling = FindSpelling(node.target);
     if (spelling == nullptr || spelling->op != "view" || node.results.size() != 1) return;
     const Argument* self = FindArgument(node, "self");
     if (self == nullptr || self->kind != Argument::Kind::kValue) return;

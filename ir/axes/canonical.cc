@@ -4,7 +4,6 @@
 
 #include "ir/axes/move.h"
 #include "ir/axes/signature.h"
-#include "ir/known_attributes.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 
@@ -15,12 +14,6 @@ bool PlacesElements(Form form) {
   using enum Form;
   return form == kView || form == kMove || form == kExpand || form == kSlice || form == kCat ||
          form == kPad;
-}
-
-// Movement that carries a foreign attribute does more than move.
-bool HasOwnAttributes(const Call& call) {
-  return HasOnly(call.attributes, {"axis", "dims", "factor", "index", "pads", "repeats", "sizes",
-                                   "start", "step", "stop", "value"});
 }
 
 Call FlatView(const Type& type) {
@@ -40,7 +33,8 @@ std::optional<Call> Canonical(const Call& call) {
   if (call.results.size() != 1 || !HasElements(call)) return std::nullopt;
   const OperatorInfo* info = FindOperator(call.op);
   const bool places = info != nullptr && PlacesElements(info->form);
-  if (places && !HasOwnAttributes(call)) return std::nullopt;
+  // Movement that carries a foreign attribute does more than move.
+  if (places && !info->Knows(call.attributes)) return std::nullopt;
   if (places && !Reencodes(call)) {
     if (info->form == Form::kMove) {
       const Move move = Move::Of(call);

@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include "ir/interpreter/arithmetic.h"
 #include "ir/interpreter/kernels.h"
@@ -22,9 +21,8 @@ struct MatrixBatch {
     rows = shape[shape.size() - 2].factor();
     columns = shape.back().factor();
     const Type batch{DType::kInt64, Shape(shape.begin(), shape.end() - 2)};
-    Ints own(Count(batch).factor());
-    std::iota(own.begin(), own.end(), 0);
-    matrix_of = ToInts(BroadcastTo(FromInts(batch, own), result_batch));
+    matrix_of =
+        ToInts(BroadcastTo(FromInts(batch, Ascending(Count(batch).factor())), result_batch));
   }
 
   const Number* Row(size_t item, int64_t row) const {

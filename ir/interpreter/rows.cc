@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
 #include "ir/interpreter/arithmetic.h"
 #include "ir/interpreter/kernels.h"
@@ -85,8 +84,7 @@ absl::StatusOr<Tensor> MapRows(const Call& call, const Tensor& operand,
   const int64_t axis = call.attributes.GetInt("axis");
   const absl::Span<const int64_t> axes =
       reduces ? call.attributes.GetInts("axes") : absl::MakeConstSpan(&axis, 1);
-  Ints order(operand.type().rank());
-  std::iota(order.begin(), order.end(), 0);
+  Ints order = Ascending(operand.type().rank());
   std::ranges::stable_partition(order, [&](int64_t i) { return std::ranges::count(axes, i) == 0; });
   int64_t length = 1;
   for (int64_t i : axes) length *= operand.type().shape[i].factor();

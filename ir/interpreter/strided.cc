@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
-#include <numeric>
 #include <utility>
 
 #include "ir/shape.h"
@@ -119,8 +118,7 @@ Tensor PermuteTensor(const Tensor& tensor, absl::Span<const int64_t> axes) {
 }
 
 Tensor MoveAxis(const Tensor& tensor, int from, int to) {
-  Ints axes(tensor.type().rank());
-  std::iota(axes.begin(), axes.end(), 0);
+  Ints axes = Ascending(tensor.type().rank());
   axes.erase(axes.begin() + from);
   axes.insert(axes.begin() + to, from);
   return PermuteTensor(tensor, axes);

@@ -171,7 +171,7 @@ class Finder {
   // Whether the node is that conversion, per tensor and between f32 and codes of no encoding.
   bool IsPlain(const Node* node, absl::string_view op) const {
     if (node == nullptr || node->op != op || node->operands.size() != 1 ||
-        !HasKnownAttributes(node->attributes)) {
+        !HasKnownAttributes(*node)) {
       return false;
     }
     const auto plain = [](const Type& type) {

@@ -69,7 +69,7 @@ ClassId CodeTables::ConstantOf(const Term& like, const std::vector<OpId>& chain)
 }
 
 std::optional<Tensor> MapValues(const Call& call, absl::Span<const double> values) {
-  if (!HasKnownAttributes(call.attributes)) return std::nullopt;
+  if (!HasKnownAttributes(call)) return std::nullopt;
   Call flat = call;
   flat.operands[0].shape = flat.results[0].shape = {std::ssize(values)};
   absl::StatusOr<std::vector<Tensor>> results =
@@ -82,7 +82,7 @@ bool SameValue(double a, double b) { return a == b && std::signbit(a) == std::si
 bool HasPlainScales(const Rewriter& rewriter, const Term& conversion) {
   const Call& call = conversion.call();
   const Type& real = conversion.op.Is("quantize") ? call.operands[0] : call.result();
-  if (real.dtype != DType::kFloat32 || !HasKnownAttributes(call.attributes)) return false;
+  if (real.dtype != DType::kFloat32 || !HasKnownAttributes(call)) return false;
   if (IsPerTensor(call)) return IsPlainScale(GridOf(call).scale);
   const std::optional<std::vector<double>> scales = rewriter.Values(conversion.operands[1]);
   return scales && std::ranges::all_of(*scales, IsPlainScale);

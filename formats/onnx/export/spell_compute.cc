@@ -1,4 +1,3 @@
-#include <numeric>
 #include <utility>
 
 #include "formats/onnx/export/speller.h"
@@ -14,12 +13,6 @@ std::string OpTypeOf(const Speller& s) { return std::string(SynonymOfOp(s.op())-
 
 Attributes EpsilonOf(const Speller& s) {
   return {{"epsilon", s.attributes().GetFloat("eps", 1e-5)}};
-}
-
-Ints AxesFrom(int64_t first, int64_t rank) {
-  Ints axes(std::max<int64_t>(rank - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 absl::Status SpellVariance(Speller& s, const Ints& axes, bool keep) {
@@ -38,7 +31,7 @@ absl::Status SpellVariance(Speller& s, const Ints& axes, bool keep) {
 // The operand with its last two axes swapped, if `flag` says so.
 Speller::Input Transposed(Speller& s, size_t operand, bool flag) {
   if (!flag) return s.Operand(operand);
-  Ints axes = AxesFrom(0, s.rank(operand));
+  Ints axes = Ascending(s.rank(operand));
   std::swap(axes[axes.size() - 2], axes.back());
   return s.Add("Transpose", {s.Operand(operand)}, {{"perm", std::move(axes)}});
 }
@@ -144,7 +137,7 @@ absl::Status SpellReduce(Speller& s) {
   }
   if (SynonymOfOp(s.op()) == nullptr) return s.Unwritable();
   const char* pool = s.op() == "mean" ? "GlobalAveragePool" : "GlobalMaxPool";
-  if (s.Prefers(pool) && IsFloat(s.dtype()) && axes == AxesFrom(2, s.rank())) {
+  if (s.Prefers(pool) && IsFloat(s.dtype()) && s.rank() > 2 && axes == Ascending(s.rank() - 2, 2)) {
     s.Add(pool, s.Operands());
     Shape pooled(s.rank(), 1);
     std::copy_n(s.shape().begin(), 2, pooled.begin());

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "formats/onnx/blocks.h"
 #include "formats/onnx/export/kernels.h"
@@ -141,8 +140,7 @@ absl::Status SpellIndexed(Speller& s) {
   } else if (s.op() == "slice_scatter") {
     const Dim& extent = s.shape()[s.axis()];
     if (!extent.is_static()) return s.Unwritable();
-    Ints positions(extent.factor());
-    std::iota(positions.begin(), positions.end(), 0);
+    Ints positions = Ascending(extent.factor());
     for (int64_t i = 0; i < s.shape(1)[s.axis()].factor(); ++i) {
       positions[s.attributes().GetInt("start") + i * s.attributes().GetInt("step", 1)] =
           extent.factor() + i;

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -157,9 +156,8 @@ class FormulaWriter {
     const auto [entry, is_new] =
         written_.try_emplace(absl::StrJoin(tokens_.begin() + start, tokens_.begin() + next_, " "));
     if (is_new && token == "ReduceMean") {
-      Ints axes(s_.attributes().GetInt("rank", 1));
-      std::iota(axes.begin(), axes.end(), -std::ssize(axes));
-      entry->second = s_.Reduce(token, inputs[0], axes, /*keep=*/true);
+      const int64_t rank = s_.attributes().GetInt("rank", 1);
+      entry->second = s_.Reduce(token, inputs[0], Ascending(rank, -rank), /*keep=*/true);
     } else if (is_new) {
       entry->second = s_.Add(token, std::move(inputs));
     }

@@ -1,7 +1,6 @@
 #include "formats/onnx/import/fold_sizes.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "ir/elements.h"
@@ -28,8 +27,7 @@ std::optional<std::vector<Sizes>> MoveSizes(const Draft& draft, Call call,
       tensors.push_back(*indices);
       continue;
     }
-    Ints positions(elements[i].size());
-    std::iota(positions.begin(), positions.end(), static_cast<int64_t>(pool.size()));
+    const Ints positions = Ascending(elements[i].size(), std::ssize(pool));
     pool.insert(pool.end(), elements[i].begin(), elements[i].end());
     call.operands[i].dtype = DType::kInt64;
     tensors.push_back(FromInts(call.operands[i], positions));

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "formats/onnx/import/operator_table.h"
@@ -118,8 +117,7 @@ absl::StatusOr<ValueId> TranslateReduce(const Site& site) {
     if (site.rank() == 0 || site.attributes().GetBool("noop_with_empty_axes")) {
       return idle ? absl::StatusOr<ValueId>(site[0]) : Opaque();
     }
-    axes.resize(site.rank());
-    std::iota(axes.begin(), axes.end(), 0);
+    axes = Ascending(site.rank());
   }
   const bool keep = site.attributes().GetBool("keepdims", true);
   return site.Emit(op, {site[0]}, {{"axes", std::move(axes)}, {"keepdim", keep}});

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -96,9 +95,7 @@ absl::StatusOr<std::vector<Cut>> CutsOf(const Site& site) {
   const std::optional<Sizes> ends = site.SizesAt(2);
   if (!starts || !ends || !site.fact(0).shape) return Opaque();
   const size_t count = starts->size();
-  Ints first_axes(count);
-  std::iota(first_axes.begin(), first_axes.end(), 0);
-  const std::optional<Ints> axes = site.Has(3) ? site.IntsAt(3) : first_axes;
+  const std::optional<Ints> axes = site.Has(3) ? site.IntsAt(3) : Ascending(count);
   const std::optional<Ints> steps = site.Has(4) ? site.IntsAt(4) : Ints(count, 1);
   if (!axes || !steps) return Opaque();
   if (ends->size() != count || axes->size() != count || steps->size() != count) {
@@ -142,9 +139,7 @@ Sizes SplitSizes(const Site& site, const Dim& extent) {
 // Before and after, for each axis in order.
 absl::StatusOr<Ints> PadsOf(const Site& site) {
   if (!site.fact(0).shape) return Opaque();
-  Ints all_axes(site.rank());
-  std::iota(all_axes.begin(), all_axes.end(), 0);
-  const std::optional<Ints> axes = site.Has(3) ? site.IntsAt(3) : all_axes;
+  const std::optional<Ints> axes = site.Has(3) ? site.IntsAt(3) : Ascending(site.rank());
   const std::optional<Ints> given = site.IntsAt(1);
   if (!axes || !given) return Opaque();
   if (given->size() != 2 * axes->size()) return Invalid("it needs two pads for each axis");
@@ -223,8 +218,8 @@ absl::StatusOr<ValueId> TranslateTranspose(const Site& site) {
   const absl::Span<const int64_t> given = site.attributes().GetInts("perm");
   Ints dims(given.begin(), given.end());
   if (dims.empty()) {
-    dims.resize(site.rank());
-    std::iota(dims.rbegin(), dims.rend(), 0);
+    dims = Ascending(site.rank());
+    std::ranges::reverse(dims);
   }
   return site.Emit("permute", {site[0]}, {{"dims", std::move(dims)}});
 }

@@ -1,7 +1,6 @@
 // Convolution, pooling and resizing.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -199,10 +198,8 @@ absl::StatusOr<ValueId> TranslateGlobalPool(const Site& site) {
     return site.Emit("adaptive_avg_pool", {site[0]}, {},
                      Type{site.dtype(), *AllKnown(*OutlineGlobalPool(site).front().shape)});
   }
-  Ints axes(site.rank() - 2);
-  std::iota(axes.begin(), axes.end(), 2);
   return site.Emit(average ? "mean" : "amax", {site[0]},
-                   {{"axes", std::move(axes)}, {"keepdim", true}});
+                   {{"axes", Ascending(site.rank() - 2, 2)}, {"keepdim", true}});
 }
 
 Outlines OutlineResize(const Site& site) {

@@ -7,6 +7,7 @@ from pt2_support import Function, check_program, randn
 import tautomer
 from bench.pt2 import forms
 from bench.pt2.compare import Original
+from tautomer.executorch import EGraphPass
 
 
 def targets_left(function, *inputs, form, **buffers):
@@ -41,6 +42,6 @@ def test_a_graph_without_a_signature_gains_no_constant():
     program = forms.export(
         Function(lambda x: x.t().t() + torch.arange(3.0)), (randn(3, 3),), "core"
     )
-    result = tautomer.optimize(program.graph_module, "portable").program
+    result = EGraphPass("portable")(program.graph_module).graph_module
     assert not result.graph.find_nodes(op="get_attr")
     assert not result.graph.find_nodes(op="call_function", target=torch.ops.aten.permute.default)
