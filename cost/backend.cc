@@ -161,12 +161,13 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
 // only if it is close to a known one.
 void CheckOperatorName(TableReader& row, const toml::node& place, const std::string& name,
                        int64_t version) {
+  if (FindOperator(name) != nullptr || name.find_first_of(".:") != std::string::npos) return;
   std::vector<std::string> known = {"@movement", "@pointwise", "@reduce",
                                     "@matmul",   "@window",    "*"};
   for (const OperatorInfo& info : AllOperators()) known.emplace_back(info.name);
   const std::string lower = absl::AsciiStrToLower(name);
   const std::string nearest = Nearest(lower, known);
-  if (nearest == name || name.find_first_of(".:") != std::string::npos) return;
+  if (nearest == name) return;
   if (version > 1 || name.starts_with('@') || EditDistance(lower, nearest) <= 1 + name.size() / 6) {
     row.Fail(place.source(), "unknown operator `", name, "`; did you mean `", nearest,
              "`? A custom one needs a namespace, as in `acme.", name, "`, or a signature");

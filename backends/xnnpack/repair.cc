@@ -149,19 +149,20 @@ class Repairer {
     return absl::StrCat(reader->op, operand, reader->attributes.GetBool("transposed"));
   }
 
-  // The partitioner marks a dequantize as a part of a kernel, and the layout pass converts it, for
-  // all its readers at once.
-  bool NeedsOwnDequantize(const Node& dequantize) const {
-    const ValueId value = dequantize.results[0];
-    const auto changes_it = [&](const Node* reader) {
+  // Whether the partitioner may mark the node's dequantizes as a part of its kernel.
+  bool ClaimsDequantize(const Node* reader) const {
+    return reader != nullptr && (IsGroup(*reader) || Is(reader, {"pad"}) ||
+                                 reader->notes.Has(kPinned) || reader->notes.Has(kStandsFor));
+  }
+
+  // The layout pass converts a dequantize for all its readers at once.
+  bool MayBeConverted(ValueId value) const {
+    const auto converts = [&](const Node* reader) {
       return reader != nullptr && !reader->results.empty() &&
-             (IsGroup(*reader) || Is(reader, {"pad"}) || reader->notes.Has(kPinned) ||
-              FindOperator(reader->op) == nullptr ||
-              (old_.type(value).rank() == 4 && flow_.MayBeChannelsLast(reader->results[0])));
+             flow_.MayBeChannelsLast(reader->results[0]);
     };
-    return flow_.Readers(value).size() > 1 &&
-           (flow_.MayBeChannelsLast(value) ||
-            std::ranges::any_of(flow_.Readers(value), changes_it));
+    return old_.type(value).rank() == 4 &&
+           (flow_.MayBeChannelsLast(value) || std::ranges::any_of(flow_.Readers(value), converts));
   }
 
   // To a delegate these are all alike, as its outputs.
@@ -182,9 +183,12 @@ class Repairer {
     const Node* producer = old_.producer(value);
     if (!IsCopiedOnDemand(producer)) return ReadFor(value, use, reader);
 
-    const Node* owner = !NeedsOwnDequantize(*producer) ? producer
-                        : IsOutside(reader)            ? nullptr
-                                                       : reader;
+    // On another target, readers share a fence after the dequantize, which is free there.
+    const bool shared = flow_.Readers(value).size() > 1;
+    const bool converted = shared && MayBeConverted(value);
+    const bool own =
+        (shared && ClaimsDequantize(reader)) || (converted && certain_ && !IsOutside(reader));
+    const Node* owner = own || (converted && reader == nullptr && !certain_) ? reader : producer;
     const bool weight = old_.value(producer->operands[0]).data != nullptr;
     const auto [entry, fresh] = dequantized_.try_emplace({value, owner, weight ? use : ""});
     if (!fresh) return entry->second;
@@ -196,7 +200,9 @@ class Repairer {
       operands.push_back(Read(producer->operands[i], nullptr, 0));
     }
     copier_.Copy(*producer, std::move(operands));
-    return entry->second = copier_.Read(value);
+    const bool fenced = converted && !certain_ && !own && reader != nullptr;
+    const ValueId copy = copier_.Read(value);
+    return entry->second = fenced ? Identity(*producer, "view", copy) : copy;
   }
 
   ValueId ReadFor(ValueId value, const std::string& use, const Node* reader) {
