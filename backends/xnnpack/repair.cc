@@ -40,6 +40,8 @@ class Repairer {
         copier_(graph),
         new_(copier_.graph()) {
     for (const Node& node : input.nodes()) {
+      const Node* choice = ChoiceFor(input, node);
+      if (choice != nullptr && choice->operands[0] == node.operands[0]) paired_.insert(node.origin);
       for (size_t i = 1; HasWeight(input, node) && i < node.operands.size(); ++i) {
         weights_.insert(input.value(node.operands[i]).name);
       }
@@ -61,10 +63,21 @@ class Repairer {
   }
 
  private:
+  // The node that chooses the parameters of a quantize at run time, or null.
+  static const Node* ChoiceFor(const Graph& graph, const Node& node) {
+    const bool dynamic = node.op == "quantize_dynamic" && node.operands.size() > 1;
+    const Node* choice = dynamic ? graph.producer(node.operands[1]) : nullptr;
+    return Is(choice, {"choose_qparams"}) ? choice : nullptr;
+  }
+
   void CopyNode(const Node& node) {
+    // Unless the choice of parameters reads it too, a quantize's operand is stored as codes.
+    const Node* choice = paired_.contains(node.origin) ? ChoiceFor(old_, node) : nullptr;
     Site site{node};
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      site.operands.push_back(Read(node.operands[i], &node, i));
+      site.operands.push_back(i == 0 && choice != nullptr
+                                  ? new_.producer(copier_.Read(choice->results[0]))->operands[0]
+                                  : Read(node.operands[i], &node, i));
     }
     Node copy = node;
     if (!is_input_ && node.op != "linear" && !node.notes.Has(kPinned)) {
@@ -424,19 +437,15 @@ class Repairer {
 
   void PrepareDynamicQuantization(Site& site) {
     const Node& node = site.old;
-    if (!Is(&node, {"choose_qparams", "quantize_dynamic"})) return;
+    if (!Is(&node, {"choose_qparams"})) return;
     const ValueId value = node.operands[0];
     const Node* kernel = flow_.AfterDynamicChain(node);
     const bool fence = Is(kernel, {"linear"}) && flow_.MayBeChannelsLast(value);
     const bool cut = Is(kernel, {"conv"}) && !ConvertsHarmlessly(value, 2);
     if (!fence && !cut) return;
-    const auto [entry, fresh] = dequantized_.try_emplace({value, kernel, "dynamic"});
-    if (fresh) {
-      // No delegate takes an expand, so the convolution's begins after it.
-      entry->second = Identity(node, cut ? "expand" : "view", site.operands[0]);
-      Report(node, "a value that is quantized at run time is laid out in the wrong place");
-    }
-    site.operands[0] = entry->second;
+    // No delegate takes an expand, so the convolution's begins after it.
+    site.operands[0] = Identity(node, cut ? "expand" : "view", site.operands[0]);
+    Report(node, "a value that is quantized at run time is laid out in the wrong place");
   }
 
   // Nodes that the delegate computes wrongly on their own
@@ -509,6 +518,8 @@ class Repairer {
   const Graph& new_;
   // The names of what the input reads as a weight or a bias.
   absl::flat_hash_set<std::string> weights_;
+  // The origins of the input's quantizes whose parameters are chosen from their own operand.
+  absl::flat_hash_set<int64_t> paired_;
   // Of the old graph: the constants, codes and dequantized values that have a first copy.
   absl::flat_hash_set<ValueId> read_;
   // Copies of old values, by what their readers have in common.

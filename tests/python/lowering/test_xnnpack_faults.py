@@ -255,7 +255,8 @@ def a_dequantize_with_unlike_readers():
 def dynamic_quantization_and_layouts():
     def body(m, x):
         y = m.first(x.permute(0, 3, 1, 2)).relu()
-        return m.fc(m.second(y).permute(0, 2, 3, 1))
+        z = m.second(y.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2))
+        return m.fc(z.permute(0, 2, 3, 1)), y.mT
 
     convs = {"first": nn.Conv2d(4, 4, 1), "second": nn.Conv2d(4, 4, 1)}
     return quantized(body, randn(2, 4, 4, 4), dynamic=True, fc=nn.Linear(4, 4), **convs)
