@@ -21,7 +21,8 @@ from tautomer._core import (
     DType,
 )
 from tautomer._core import AtenArgumentKind as Kind
-from tautomer._fx import annotations, metadata
+from tautomer._fx import metadata
+from tautomer._fx.annotations import correct_provenance
 from tautomer._fx.dialects import overload_of
 from tautomer._fx.reader import TUPLE, Call, Reader
 from tautomer._fx.values import TORCH_DTYPES, to_tensor
@@ -122,7 +123,7 @@ class Writer:
                 node.meta = (metadata.of_changed if same else metadata.of_descendant)(origin.node)
             if results:
                 self._describe(node, results[0], tuple(vals) if is_tuple else vals[0])
-        annotations.correct_provenance(node, call)
+        correct_provenance(node, call)
 
         for index, result in enumerate(results):
             if not is_tuple:

@@ -3,7 +3,18 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from pt2_support import Function, calls, check, codes, dq, permutes, q, quantized, randn
+from pt2_support import (
+    Function,
+    calls,
+    check,
+    check_program,
+    codes,
+    dq,
+    permutes,
+    q,
+    quantized,
+    randn,
+)
 
 SCALES = torch.tensor([0.1, 0.2, 0.4])
 ZERO_POINTS = torch.tensor([3, -7, 0])
@@ -185,9 +196,12 @@ def test_prelu_slope_belongs_to_the_channels(dims):
     check(Function(f, slope=randn(4)), randn(1, 4, 4, 4))
 
 
-def test_shared_slope_is_expanded_for_each_reader():
+def test_shared_slope_is_expanded_for_each_reader(tmp_path):
+    profile = tmp_path / "mine.toml"
+    profile.write_text('version = 1\n[[kernel]]\nops = ["prelu"]\nper_channel = true\n')
     model = Function(lambda x, y, s: (F.prelu(x, s), F.prelu(y, s)), s=torch.tensor([0.25]))
-    program = check(model, randn(1, 3, 4, 4), randn(1, 5, 4, 4))["xnnpack"]
+    exported = torch.export.export(model, (randn(1, 3, 4, 4), randn(1, 5, 4, 4)))
+    program = check_program(exported, backends=["xnnpack", str(profile)])[str(profile)]
     assert [node.args[1].meta["val"].shape for node in calls(program, "prelu")] == [(3,), (5,)]
 
 

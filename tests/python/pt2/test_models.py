@@ -33,7 +33,7 @@ class Block(torch.nn.Module):
         self.offset = torch.nn.Buffer(randn(4, 1, 1), persistent=False)
 
     def forward(self, image):
-        y = self.norm(self.conv(image)) + self.offset
+        y = self.norm(self.conv(image).relu()).relu() + self.offset
         return (y.permute(0, 2, 3, 1) * self.gain).permute(0, 3, 1, 2)
 
 

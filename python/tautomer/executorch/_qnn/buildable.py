@@ -82,7 +82,7 @@ def _order_outputs(output: fx.Node, stock: Sequence[fx.Node]) -> None:
 
 def _restore(node: fx.Node) -> None:
     """Gives a kernel its metadata back. Its operands' have been."""
-    stock, val = node.meta[STOCK], node.meta.get("val")
+    stock = node.meta[STOCK]
     seen = iter(stock.operands)
 
     def as_it_was(operand: fx.Node) -> fx.Node:
@@ -96,7 +96,7 @@ def _restore(node: fx.Node) -> None:
     node.args, node.kwargs = fx.map_arg((node.args, node.kwargs), as_it_was)
     rewritten = [user for user in node.users if STOCK not in user.meta]
     if rewritten and node.op == "call_function":
-        alias = _add(node, operator.getitem, (node, 0), _like(node, val.shape))
+        alias = _add(node, operator.getitem, (node, 0), _like(node, node.meta["val"].shape))
         for user in rewritten:
             user.replace_input_with(node, alias)
     node.meta = stock.meta

@@ -273,4 +273,4 @@ class Physical:
 
 
 def _is_first_result(user: fx.Node) -> bool:
-    return user.target is not operator.getitem or user.args[1] == 0
+    return user.target is not operator.getitem or not user.args[1]
