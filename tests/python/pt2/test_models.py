@@ -28,12 +28,12 @@ class Block(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.conv = torch.nn.Conv2d(4, 4, 1)
-        self.norm = torch.nn.BatchNorm2d(4)
+        self.norm = torch.nn.GroupNorm(2, 4)
         self.gain = torch.nn.Parameter(randn(5, 6, 4))
         self.offset = torch.nn.Buffer(randn(4, 1, 1), persistent=False)
 
     def forward(self, image):
-        y = self.norm(self.conv(image).relu()).relu() + self.offset
+        y = self.norm(self.conv(image)) + self.offset
         return (y.permute(0, 2, 3, 1) * self.gain).permute(0, 3, 1, 2)
 
 
@@ -52,7 +52,7 @@ def test_names_metadata_and_untouched_weights_survive():
     assert results[UNOPTIMIZED].graph_signature == program.graph_signature
 
     optimized = results["portable"]
-    for name in ("conv2d", "batch_norm", "add"):
+    for name in ("conv2d", "group_norm", "add"):
         assert nodes(optimized)[name] == nodes(program)[name]
     assert all(custom and trace for _, custom, trace, _ in nodes(optimized).values())
     assert optimized.graph_signature.user_outputs == program.graph_signature.user_outputs
