@@ -150,6 +150,7 @@ Behavior BehaviorOfTarget(const Node& node, Dialect dialect) {
 
 Behavior BehaviorOf(const Node& node, Dialect dialect) {
   Behavior behavior = BehaviorOfTarget(node, dialect);
+  const bool unknown = behavior.effect;
   const bool declared = node.attributes.Has(kAxisSignature) && node.effects <= Effects::kNone;
   const bool pure = declared || (node.effects == Effects::kNone && IsWellKnown(node.target));
   if (!absl::StartsWith(node.target, "aten.") && (pure || node.effects != Effects::kFromTarget)) {
@@ -163,10 +164,11 @@ Behavior BehaviorOf(const Node& node, Dialect dialect) {
   if (dialect == Dialect::kEdge && behavior.mutates == Operands::kNone) {
     behavior.aliases = Operands::kNone;
   }
-  // Random numbers are drawn in the order of memory.
-  const bool may_be_random =
-      behavior.effect && behavior.mutates != Operands::kFirst && !node.results.empty();
-  behavior.minds_strides = behavior.reads_memory || may_be_random || ViewsOrCopies(node);
+  // A kernel may need contiguous operands, and random numbers are drawn in the order of memory.
+  const bool may_mind =
+      (unknown || behavior.effect) && behavior.mutates != Operands::kFirst && !node.results.empty();
+  behavior.minds_strides = behavior.reads_memory || may_mind || ViewsOrCopies(node) ||
+                           node.target == "aten.native_group_norm.default";
   return behavior;
 }
 

@@ -163,9 +163,11 @@ class Planner {
   // `value`, fit for a reader that may fail on other strides than those which `original` can have.
   ValueId SettleAs(ValueId value, uint32_t original) {
     const OriginalValue& wanted = source_.values[original];
-    return looseness_.CanStandFor(value, original) || !IsCopyable(wanted)
-               ? value
-               : Settle(value, wanted.layout);
+    if (looseness_.CanStandFor(value, original) || !IsCopyable(wanted)) return value;
+    if (TypeOf(value).shape == wanted.type.shape) return Settle(value, wanted.layout);
+    // An axis signature allows other layouts, and its reader has shown whether it takes any
+    // strides.
+    return wanted.loose ? value : Settle(value, ContiguousLayout(TypeOf(value).shape));
   }
 
   static bool IsCopyable(const OriginalValue& value) {
@@ -262,12 +264,31 @@ class Planner {
     return OriginalResults(*origin, agrees || (as_traced && AreCertain(node.operands)));
   }
 
+  // native_group_norm takes only contiguous operands, and no kernel pools channels-last integers.
+  bool NeedsPlainOperands(const Call& call) const {
+    return call.op == "group_norm" ? source_.targets.contains("aten.native_group_norm.default")
+                                   : call.op == "max_pool" && !IsFloat(call.result().dtype);
+  }
+
+  void SettleOperands(tautomer::Node& node, const Call& call) {
+    const OriginalNode* origin = source_.OriginOf(node);
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      ValueId& operand = node.operands[i];
+      const bool as_before =
+          origin != nullptr && call == origin->call &&
+          looseness_.CanStandFor(operand, source_.ids.at(origin->operands[i]->text));
+      if (!as_before && looseness_.ArgumentOf(operand))
+        operand = Settle(operand, ContiguousLayout(call.operands[i].shape));
+    }
+  }
+
   void AddKnown(tautomer::Node node) {
     const Call call = plan_.CallOf(node);
     const bool may_fail = call.op == "view" && !looseness_.AlwaysWorks(call, node.operands[0]);
     // Core ATen has no reshape, which copies only when it has to.
     if (may_fail && source_.program.dialect == Dialect::kCore)
       node.operands[0] = Settle(node.operands[0], ContiguousLayout(call.operands[0].shape));
+    if (NeedsPlainOperands(call)) SettleOperands(node, call);
     std::optional<std::vector<Layout>> layouts = OfUnchanged(node, call);
     if (may_fail && layouts && absl::StrContains(source_.OriginOf(node)->target, "view"))
       layouts.reset();

@@ -59,6 +59,8 @@ STRIDED = {
     "cat": lambda x: torch.cat(x.split(1)).view(-1),
     "dtype": lambda x: detour(x).view(torch.int16),
     "complex": lambda x: torch.view_as_complex(detour(x).view(2, 3, 2, 2)).abs(),
+    "group_norm": lambda x: F.group_norm(detour(x), 1),
+    "integer pool": lambda x: q(F.max_pool2d(dq(q(x.view(1, 2, 3, 4), 0.1), 0.1), 2), 0.1),
     "custom": lambda x: flat_sum(detour(x)),
     "as_strided": lambda x: x.sin().as_strided((4, 6), (1, 4)).t(),
     "as_strided of a copy": lambda x: detour(x).as_strided((4, 4), (2, 1), 3),
