@@ -35,3 +35,6 @@ def skip_idle_retracing() -> None:
         return result
 
     ExportPass.call = call
+    # Each pass copies every node's history, which nothing changes.
+    history: Any = fx.traceback.NodeSource
+    history.__deepcopy__ = lambda self, _: self

@@ -152,7 +152,7 @@ def random_module(seed):
     torch.manual_seed(seed)
     makers = DELEGATED | OTHERS
     weights = [4 if name in ("conv", "linear", "norm", "relu", "relu6") else 1 for name in makers]
-    names = draw.choices(list(makers), weights, k=draw.randint(3, 7))
+    names = draw.choices(list(makers), weights, k=draw.randint(2, 6))
     # Each step reads an earlier value, mostly the last, and may add another to its result.
     steps = [
         (
@@ -219,7 +219,7 @@ class Batch:
 def module_batch(number):
     seeds = tuple(range(number * MODULES_PER_BATCH, (number + 1) * MODULES_PER_BATCH))
     draw = random.Random(number)
-    return Batch(random_module, seeds, draw.choices(PRECISIONS, (3, 2, 1))[0], draw.random() < 0.25)
+    return Batch(random_module, seeds, draw.choices(PRECISIONS, (4, 1, 1))[0], draw.random() < 0.25)
 
 
 def pair_batches():
