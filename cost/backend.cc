@@ -75,27 +75,6 @@ std::vector<std::string> ReadActivations(TableReader& row) {
   return names;
 }
 
-std::vector<absl::string_view> AttributeNames() {
-  return {"align_corners",
-          "alpha",
-          "approximate",
-          "axes",
-          "axis",
-          "ceil_mode",
-          "count_include_pad",
-          "dilation",
-          "groups",
-          "keepdim",
-          "kernel",
-          "mode",
-          "other",
-          "pads",
-          "rounding_mode",
-          "step",
-          "stride",
-          "transposed"};
-}
-
 Attribute ReadAttribute(TableReader& table, const std::string& key, const toml::node& node) {
   if (node.is_boolean()) return *node.value<bool>();
   if (node.is_integer()) return *node.value<int64_t>();
@@ -108,9 +87,8 @@ Attribute ReadAttribute(TableReader& table, const std::string& key, const toml::
 void ReadConditions(TableReader& row, const std::string& key, std::vector<Condition>& conditions) {
   std::optional<TableReader> table = row.Table(key);
   if (!table) return;
-  std::vector<std::string> names = PropertyNames();
-  for (absl::string_view name : AttributeNames()) names.emplace_back(name);
-  for (const std::string& name : names) {
+  static const auto* const names = new std::vector<std::string>(PropertyNames());
+  for (const std::string& name : *names) {
     Condition condition{name, {}, key == "unless"};
     for (const toml::node* value : table->OneOrList(name)) {
       condition.values.push_back(ReadAttribute(*table, name, *value));

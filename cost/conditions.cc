@@ -1,8 +1,10 @@
 #include "cost/conditions.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
@@ -116,9 +118,15 @@ bool Condition::HoldsFor(const Usage& usage) const {
 }
 
 std::vector<std::string> PropertyNames() {
-  std::vector<std::string> names;
-  for (const Property& property : kProperties) names.emplace_back(property.name);
-  return names;
+  // These four follow from an operator's form.
+  std::set<std::string> names = {"axes", "channels_last", "keepdim", "other"};
+  for (const Property& property : kProperties) names.emplace(property.name);
+  for (const OperatorInfo& info : AllOperators()) {
+    for (absl::string_view word : absl::StrSplit(info.attributes, ' ', absl::SkipEmpty())) {
+      names.emplace(word.substr(0, word.find('=')));
+    }
+  }
+  return {names.begin(), names.end()};
 }
 
 }  // namespace tautomer::internal

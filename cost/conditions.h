@@ -11,7 +11,7 @@
 namespace tautomer::internal {
 
 struct Condition {
-  // An attribute, or one of PropertyNames.
+  // One of PropertyNames.
   std::string property;
   // The string "absent" stands for no value, and a final * in another for any characters.
   std::vector<Attribute> values;
@@ -23,7 +23,7 @@ struct Condition {
   bool HoldsFor(const Usage& usage) const;
 };
 
-// What a condition may ask about besides attributes.
+// The operators' attributes, and what else a condition may ask about.
 std::vector<std::string> PropertyNames();
 
 }  // namespace tautomer::internal

@@ -193,6 +193,10 @@ std::optional<PricedCall> Speller::Priced(const KernelRequest& request, const Ca
   }
   if (priced.original || request.implied) return priced;
 
+  const bool takes_constants = !graph_.source() || graph_.source()->takes_constants();
+  for (size_t i = 0; !takes_constants && i < call->operands.size(); ++i) {
+    if (request.operands.IsConstant(i)) return std::nullopt;
+  }
   const bool listed = priced.on.kernel != nullptr && priced.on.device == 0;
   // A custom kernel may need its ranks.
   if ((!listed && !used_.contains(UseOf(*call))) || model_.Forbids(usage) != nullptr ||
