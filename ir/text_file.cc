@@ -85,6 +85,7 @@ size_t Utf8Length(absl::string_view text) {
   if (text.empty()) return 0;
   int32_t length = 0;
   UChar32 character = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): the macro is ICU's.
   U8_NEXT(text.data(), length, std::min<int64_t>(std::ssize(text), U8_MAX_LENGTH), character);
   return character < 0 ? 0 : length;
 }

@@ -9,7 +9,7 @@ from bench.runtime import Timing
 
 
 def test_known_rates_are_recovered_from_real_probes():
-    profile = tomlkit.parse((fit.PROFILES / "xnnpack.toml").read_text())
+    profile = tomlkit.parse((fit.BACKENDS / "xnnpack/profile.toml").read_text())
     chosen = [probe for probe in probes.probes("xnnpack") if probe.name == "softmax"]
     samples = fit.prepare(profile, "xnnpack", chosen)
     assert all(nanoseconds > 0 for nanoseconds in fit.measure(samples[:1]))

@@ -35,7 +35,7 @@ def calls(rank):
     for exponent in (2, 2.0, 3, 0.5):
         yield lambda x, _, exponent=exponent: x**exponent
     for count, step in ((1, 1), (3, 1), (6, 1), (1, 2)):
-        yield lambda x, y, count=count, step=step: torch.cat([x[1::step], *[y] * count])
+        yield lambda x, y, count=count, step=step: torch.cat([x[..., 1::step], *[y] * count], -1)
     yield lambda x, _: torch.cat([x, x])
     yield lambda x, _: F.pad(x.clamp(max=1), (1, 2), value=3.0).mT.clone()
     for axis in range(rank):

@@ -2,7 +2,6 @@
 
 import pytest
 from random_modules import Batch, pair_batches, random_module
-from ways_in import WAYS
 
 PAIR_BATCHES = list(pair_batches())
 
@@ -13,7 +12,7 @@ PAIR_BATCHES = list(pair_batches())
 )
 def test_random_modules(first, precision, decomposed):
     batch = Batch(random_module, tuple(range(first, first + 3)), precision, decomposed)
-    assert batch.faults(WAYS) == {}
+    assert batch.faults(["function", "command", "portable"]) == {}
 
 
 @pytest.mark.parametrize("number", [0, 1, len(PAIR_BATCHES) // 2, -1])
