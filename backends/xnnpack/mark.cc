@@ -44,6 +44,9 @@ class Marker {
       on_codes_.insert(&node);
     } else if (flow_.MultipliesCodes(node)) {
       Pin(node, node.operands[1]);
+    } else if (IsRescalingClamp(node)) {
+      Pin(node, node.operands[0]);
+      pinned_.insert(flow_.SoleReader(node));
     } else if (IsUnusualKernel(node)) {
       for (ValueId operand : node.operands) Pin(node, operand);
       for (const Node* next = flow_.SoleReader(node); next != nullptr && FollowsKernel(*next);
@@ -58,6 +61,18 @@ class Marker {
 
   bool HasComputedBias(const Node& node) const {
     return node.operands.size() > 2 && graph_.producer(node.operands[2]) != nullptr;
+  }
+
+  // Between codes of two scales a clamp rounds, and the runtime may fuse it into the kernel before.
+  bool IsRescalingClamp(const Node& node) const {
+    if (!HasTrait(node.op, kClamps)) return false;
+    const Node* dequantize = graph_.producer(node.operands[0]);
+    const Node* quantize = flow_.SoleReader(node);
+    return Is(dequantize, {"dequantize"}) && Is(quantize, {"quantize"}) &&
+           dequantize->operands.size() == 1 && quantize->operands.size() == 1 &&
+           graph_.type(dequantize->operands[0]).dtype == DType::kInt8 &&
+           graph_.type(quantize->results[0]).dtype == DType::kInt8 &&
+           GridOf(CallOf(graph_, *dequantize)) != GridOf(CallOf(graph_, *quantize));
   }
 
   static bool FollowsKernel(const Node& node) {

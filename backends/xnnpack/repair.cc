@@ -268,7 +268,9 @@ class Repairer {
 
   // Whether that kernel gives what the graph says.
   bool IsRightOnCodes(const Node& node) const {
-    if (node.notes.Has(kOnCodes) || FindOperator(node.op) == nullptr) return true;
+    const bool kept =
+        node.notes.Has(kOnCodes) || (node.notes.Has(kPinned) && HasTrait(node.op, kClamps));
+    if (kept || FindOperator(node.op) == nullptr) return true;
     const Node& quantize = *flow_.QuantizeAfter(node);
     const auto agrees = [&](ValueId operand) {
       const Node& dequantize = *old_.producer(operand);
@@ -287,13 +289,14 @@ class Repairer {
     return IsConv1d(graph, node) && !IsDequantize(graph.producer(node->operands[1]));
   }
 
-  // What FuseBatchNormPass would get wrong.
+  // What FuseBatchNormPass and DecomposeBatchNorm would get wrong.
   const char* FaultOfFolding(const Site& site) const {
     const Node* core = Behind(new_, site.operands[0]);
     if (Is(core, {"view"}) && new_.type(core->operands[0]) == new_.type(core->results[0]) &&
         Is(Behind(new_, core->operands[0]), {"linear"})) {
       core = Behind(new_, core->operands[0]);
     }
+    if (Is(core, {"batch_norm"})) return "a batch norm cannot follow one that is decomposed";
     if (!Is(core, {"conv", "linear"})) return nullptr;
     if (Is(core, {"linear"}) &&
         (new_.type(core->results[0]).rank() != 2 || site.operands.size() < 5)) {

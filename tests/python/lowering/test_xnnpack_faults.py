@@ -88,7 +88,7 @@ def norms_after_a_shared_convolution():
 @case
 def norms_without_weights():
     a, b = norm(affine=False), norm(affine=False)
-    return exported(lambda m, x: m.b(m.a(x).tanh()), randn(2, 4, 3, 3), a=a, b=b)
+    return exported(lambda m, x: m.b(detour(m.a(x))), randn(2, 4, 3, 3), a=a, b=b)
 
 
 @case
@@ -223,6 +223,15 @@ def integer_kernels_among_movement():
 
     parts = {"conv": nn.Conv2d(4, 8, 1), "same": nn.Conv2d(8, 8, 2, padding="same")}
     return quantized(body, randn(2, 6, 6, 4), fc=nn.Linear(8, 4), **parts)
+
+
+@case
+def a_clamp_between_two_scales():
+    def body(m, x):
+        y = m.conv(detour(x)).clamp(0.2, 8)
+        return y + y.mT
+
+    return quantized(body, randn(2, 4, 4, 4), conv=nn.Conv2d(4, 4, 1))
 
 
 @case
