@@ -83,6 +83,10 @@ class Repairer {
     if (!is_input_ && node.op != "linear" && !node.notes.Has(kPinned)) {
       copy.notes.Set(kNoPartOfLinear, true);
     }
+    if (node.op == "bmm" && node.notes.Has(kPartOfLinear)) {
+      copy.notes.Set(kNoPartOfLinear, true);
+      Report(node, "the delegate turns a linear layer's bmm into a linear with a batch of weights");
+    }
     if (!node.operands.empty() && !node.results.empty() && !node.effect) {
       if (const char* fault = FaultBefore(site)) Fence(site, 0, fault);
       FenceParameters(site);

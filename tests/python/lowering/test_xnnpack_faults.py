@@ -148,6 +148,16 @@ def quantized_linears_that_are_decomposed():
 
 
 @case
+def a_quantized_linear_that_is_decomposed_into_a_bmm():
+    program, inputs = quantized(
+        lambda m, x: m.linear(x.sigmoid().transpose(0, 1)), randn(4, 6, 8), linear=nn.Linear(8, 8)
+    )
+    program = program.run_decompositions()
+    assert torch.ops.aten.bmm.default in {node.target for node in program.graph.nodes}
+    return program, inputs
+
+
+@case
 def a_written_buffer_as_a_weight():
     def body(m, x):
         y = x @ detour(m.cache)
