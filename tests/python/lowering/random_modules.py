@@ -204,7 +204,13 @@ class Batch:
             modules_=nn.ModuleList(modules),
         )
         if self.precision != "float":
-            model = quantize(model, [inputs], is_dynamic=self.precision == "dynamic")
+            try:
+                model = quantize(model, [inputs], is_dynamic=self.precision == "dynamic")
+            except RuntimeError as error:
+                # torchao cannot fold a batch norm into a grouped transposed convolution.
+                if "must match the size of tensor" not in str(error):
+                    raise
+                return replace(self, precision="float").faults(ways)
         program = torch.export.export(model, inputs)
         program = program.run_decompositions() if self.decomposed else program
         half = len(self.keys) // 2
