@@ -1,11 +1,14 @@
 #include "formats/aten/plan.h"
 
 #include <algorithm>
+#include <limits>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "formats/aten/looseness.h"
+#include "ir/notes.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/status.h"
@@ -40,6 +43,7 @@ class Planner {
     }
     for (tautomer::Node node : graph_.nodes()) {
       reader_origin_ = node.origin;
+      reader_is_kernel_ = node.notes.Has(kOnCodes) || node.notes.Has(kPinned);
       for (ValueId& operand : node.operands) {
         const bool is_copied = Index(operand) < early_.size() && early_[Index(operand)];
         if (is_copied && (!IsOpaque(node.op) || MayCopyEarly(operand, node)))
@@ -51,11 +55,13 @@ class Planner {
         AddKnown(std::move(node));
       }
     }
+    reader_is_kernel_ = false;
     return AddOutputs();
   }
 
   Plan& plan() { return plan_; }
-  std::pair<double, size_t> cost() const { return {copied_bytes_, plan_.steps.size()}; }
+  using Cost = std::tuple<int, double, size_t>;
+  Cost cost() const { return {parted_kernels_, copied_bytes_, plan_.steps.size()}; }
 
   // The views and arguments whose strides led to more copying than one copy of them would be.
   std::vector<bool> WorthCopyingEarly() const {
@@ -107,7 +113,32 @@ class Planner {
     return result;
   }
 
+  const tautomer::Node* ProducerOf(ValueId value) const {
+    return Index(value) < graph_.values().size() ? graph_.producer(value) : nullptr;
+  }
+
+  // The value to copy in place of a dequantized one: what was quantized, unless the quantize is the
+  // end of an integer kernel too.
+  ValueId BeforeDequantize(const tautomer::Node& dequantize) const {
+    const tautomer::Node* quantize = ProducerOf(dequantize.operands[0]);
+    if (quantize == nullptr || !absl::StartsWith(quantize->op, "quantize"))
+      return dequantize.operands[0];
+    const tautomer::Node* before = ProducerOf(quantize->operands[0]);
+    if (before != nullptr && HasTrait(before->op, kClamps) && !before->notes.Has(kPinned))
+      before = ProducerOf(before->operands[0]);
+    const bool ends_kernel = quantize->op == "quantize" && before != nullptr &&
+                             (before->notes.Has(kOnCodes) || before->notes.Has(kPinned));
+    return ends_kernel ? dequantize.operands[0] : quantize->operands[0];
+  }
+
   ValueId Clone(ValueId value, const Ints& order) {
+    // A back end finds an integer kernel by the dequantizes right before it.
+    const tautomer::Node* producer = ProducerOf(value);
+    if (producer != nullptr && (producer->op == "dequantize_dynamic" ||
+                                (producer->op == "dequantize" && reader_is_kernel_))) {
+      ++parted_kernels_;
+      blame_[Index(BeforeDequantize(*producer))] = std::numeric_limits<double>::infinity();
+    }
     if (const std::optional<ValueId> cause = facts_[Index(value)].cause)
       blame_[Index(*cause)] += Bytes(value);
     return AddStep({.op = "clone", .operands = {value}, .notes = {{kDimOrderNote, order}}},
@@ -147,6 +178,7 @@ class Planner {
   }
 
   bool MayCopyEarly(ValueId value, const tautomer::Node& reader) const {
+    if (reader.op == "choose_qparams" || reader.op == "quantize_dynamic") return true;
     const OriginalNode* origin = source_.OriginOf(reader);
     const std::optional<uint32_t> input = source_.InputOf(plan_.values[Index(value)]);
     return input && !source_.values[*input].unstable && origin != nullptr && !reader.effect;
@@ -494,7 +526,9 @@ class Planner {
   std::vector<double> blame_;
   absl::flat_hash_map<std::pair<ValueId, Ints>, ValueId> ordered_copies_;
   double copied_bytes_ = 0;
+  int parted_kernels_ = 0;
   int64_t reader_origin_ = -1;
+  bool reader_is_kernel_ = false;
 };
 
 }  // namespace
@@ -510,7 +544,7 @@ absl::StatusOr<Plan> PlanStrides(const Graph& graph, const AtenSource& source) {
   // Copying one value early may show that another is to blame.
   constexpr int kMaxAttempts = 4;
   Plan best;
-  std::pair<double, size_t> least;
+  Planner::Cost least;
   std::vector<bool> early(graph.values().size());
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     Planner planner(graph, source, early);

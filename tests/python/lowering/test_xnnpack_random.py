@@ -18,3 +18,10 @@ def test_random_modules(first, precision, decomposed):
 @pytest.mark.parametrize("number", [0, 1, len(PAIR_BATCHES) // 2, -1])
 def test_pairs_of_operators(number):
     assert PAIR_BATCHES[number].faults(["function", "command"]) == {}
+
+
+@pytest.mark.parametrize(
+    ("seed", "precision", "decomposed"), [(840, "static", False), (767, "dynamic", True)]
+)
+def test_a_copy_for_strides_does_not_part_an_integer_kernel(seed, precision, decomposed):
+    assert Batch(random_module, (seed,), precision, decomposed).faults(["command"]) == {}
