@@ -20,10 +20,10 @@ _HEADS = 4
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class Recipe:
     make: Callable[[], nn.Module]
     input_shape: tuple[int, ...]
-    takes_tokens: bool
+    takes_tokens: bool = False
 
     def draw(self, seed: int, batch: int = 1) -> Tensor:
         generator = torch.Generator().manual_seed(seed)
@@ -32,18 +32,36 @@ class _Recipe:
             return torch.randint(_VOCABULARY, shape, generator=generator)
         return torch.randn(shape, generator=generator)
 
+    def build(self) -> nn.Module:
+        """Returns the model in evaluation mode, with the same weights every time.
 
-_RECIPES: dict[str, _Recipe] = {}
+        Freshly initialized biases and norms are zeros and ones, under which a wrong rewrite could
+        go unnoticed. So vectors get some noise, and batch norms the statistics of one batch.
+        """
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            model = self.make().eval()
+            for vector in (p for p in model.parameters() if p.ndim == 1):
+                vector.add_(torch.empty_like(vector).normal_(std=0.05))
+            kinds = (nn.BatchNorm1d, nn.BatchNorm2d)
+            if norms := [module for module in model.modules() if isinstance(module, kinds)]:
+                for norm in norms:
+                    norm.train().momentum = 1.0
+                model(self.draw(seed=1000, batch=8))
+        return model.eval()
+
+
+_RECIPES: dict[str, Recipe] = {}
 
 
 def _model(*input_shape: int, tokens: bool = False) -> Callable[[Callable[[], Any]], None]:
     def register(make: Callable[[], Any]) -> None:
-        _RECIPES[make.__name__.lstrip("_")] = _Recipe(make, input_shape, tokens)
+        _RECIPES[make.__name__.lstrip("_")] = Recipe(make, input_shape, tokens)
 
     return register
 
 
-class _HiddenStates(nn.Module):
+class HiddenStates(nn.Module):
     """Gives a Hugging Face model a plain tensor as its result."""
 
     def __init__(self, inner: nn.Module) -> None:
@@ -54,7 +72,7 @@ class _HiddenStates(nn.Module):
         return self.inner(x).last_hidden_state
 
 
-class _CausalHiddenStates(_HiddenStates):
+class _CausalHiddenStates(HiddenStates):
     """Passes a ready-made causal mask, because quantizers cannot observe an infinite one."""
 
     def __init__(self, inner: nn.Module, tokens: int = _TOKENS) -> None:
@@ -207,7 +225,7 @@ def _bert() -> Any:
     import transformers
 
     config = transformers.BertConfig(**_transformer_sizes(256))
-    return _HiddenStates(transformers.BertModel(config, add_pooling_layer=False))
+    return HiddenStates(transformers.BertModel(config, add_pooling_layer=False))
 
 
 @_model(_TOKENS, tokens=True)
@@ -231,7 +249,7 @@ def _whisper() -> Any:
         max_source_positions=50,
         attn_implementation="sdpa",
     )
-    return _HiddenStates(modeling_whisper.WhisperEncoder(config))
+    return HiddenStates(modeling_whisper.WhisperEncoder(config))
 
 
 @_model(50, _WIDTH)
@@ -304,7 +322,7 @@ def _whisper_tiny() -> Any:
     from transformers.models.whisper import modeling_whisper
 
     config = modeling_whisper.WhisperConfig(attn_implementation="sdpa")
-    return _HiddenStates(modeling_whisper.WhisperEncoder(config))
+    return HiddenStates(modeling_whisper.WhisperEncoder(config))
 
 
 @_model(128, tokens=True)
@@ -312,7 +330,7 @@ def _bert_base() -> Any:
     import transformers
 
     config = transformers.BertConfig(attn_implementation="eager")
-    return _HiddenStates(transformers.BertModel(config, add_pooling_layer=False))
+    return HiddenStates(transformers.BertModel(config, add_pooling_layer=False))
 
 
 @_model(128, tokens=True)
@@ -341,20 +359,4 @@ def inputs(name: str, seed: int = 0) -> tuple[Tensor, ...]:
 
 
 def build(name: str) -> nn.Module:
-    """Returns the model `name` in evaluation mode, with the same weights every time.
-
-    Freshly initialized biases and norms are zeros and ones, under which a wrong rewrite could go
-    unnoticed. So vectors get some noise, and batch norms the statistics of one batch.
-    """
-    recipe = _RECIPES[name]
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        model = recipe.make().eval()
-        for vector in (p for p in model.parameters() if p.ndim == 1):
-            vector.add_(torch.empty_like(vector).normal_(std=0.05))
-        kinds = (nn.BatchNorm1d, nn.BatchNorm2d)
-        if norms := [module for module in model.modules() if isinstance(module, kinds)]:
-            for norm in norms:
-                norm.train().momentum = 1.0
-            model(recipe.draw(seed=1000, batch=8))
-    return model.eval()
+    return _RECIPES[name].build()

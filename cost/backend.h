@@ -28,6 +28,8 @@ struct Rates {
   double run = 0;
   double tile = 0;
   double mac = 0;
+  // Columns are multiplied this many at a time, and a part costs as much as a whole.
+  int64_t lanes = 1;
 };
 
 enum class Layout : uint8_t { kChannelsFirst, kChannelsLast, kFollows, kAny };
@@ -40,6 +42,7 @@ struct Kernel {
   Ints ranks;
   int64_t max_rank = 0;
   int64_t max_operands = std::numeric_limits<int64_t>::max();
+  int64_t max_taps = std::numeric_limits<int64_t>::max();
   Ints constant_operands;
   std::optional<AxisPlace> axis;
   std::optional<MoveKind> move;

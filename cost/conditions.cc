@@ -69,6 +69,20 @@ Attribute IsGlobal(const Usage& usage) {
   return shape.size() > 2 && Product(absl::MakeSpan(shape).subspan(2)) == 1;
 }
 
+Attribute KindOfConv(const Usage& usage) {
+  const Call& call = usage.call;
+  if (call.op != "conv") return kAbsent;
+  if (call.attributes.GetBool("transposed")) return "other";
+  const int64_t groups = call.attributes.GetInt("groups", 1);
+  const Dim channels = ChannelsFirstShape(call, call.operands[0].shape)[1];
+  if (groups > 1) return channels == groups && usage.work.columns == 1 ? "depthwise" : "other";
+  for (int axis = 0; axis + 2 < call.result().rank(); ++axis) {
+    const WindowAxis window = WindowAlong(call, axis);
+    if (window.kernel * window.stride != 1 || window.pad_before + window.pad_after != 0) return "other";
+  }
+  return "pointwise";
+}
+
 struct Property {
   absl::string_view name;
   Attribute (*of)(const Usage&);
@@ -90,6 +104,7 @@ constexpr Property kProperties[] = {
     {"skips", SkipsElements},
     {"own_divisor", HasOwnDivisor},
     {"global", IsGlobal},
+    {"conv", KindOfConv},
 };
 
 Attribute ValueOf(absl::string_view name, const Usage& usage) {

@@ -153,6 +153,7 @@ const char* CostModel::Objection(const Usage& usage, const Kernel& kernel) const
     return "does not take this rank";
   }
   if (std::ssize(call.operands) > kernel.max_operands) return "takes fewer operands";
+  if (usage.work.taps > static_cast<double>(kernel.max_taps)) return "takes smaller windows";
   for (int64_t operand : kernel.constant_operands) {
     if (operand < std::ssize(call.operands) && !usage.operands.IsConstant(operand)) {
       return "needs constant parameters";
@@ -203,8 +204,10 @@ double CostModel::Price(const Usage& usage, const Rates& rates) const {
     bytes += work.elements[i] * (packed ? 0.5 : ByteWidth(dtype));
     largest = std::max(largest, work.elements[i]);
   }
+  const auto lanes = static_cast<double>(rates.lanes);
+  const double macs = work.macs * (std::ceil(work.columns / lanes) * lanes / work.columns);
   const double cost = rates.launch + rates.byte * bytes + rates.element * largest +
-                      rates.run * work.runs + rates.tile * work.tiles + rates.mac * work.macs;
+                      rates.run * work.runs + rates.tile * work.tiles + rates.mac * macs;
   if (!backend().cost_function) return cost;
   const Call& call = usage.call;
   const double own = backend().cost_function({call.op, call.attributes, call.operands, call.results,

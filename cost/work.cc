@@ -96,7 +96,12 @@ class Meter {
             Count(call_.operands[1]) == call_.operands[0].shape[call_.attributes.GetInt("axis")];
         return;
       case Form::kRows:
-        work_.runs = written() / Size(signature.tensors[0].core[0].extent);
+        work_.taps = Size(signature.tensors[0].core[0].extent);
+        work_.runs = written() / work_.taps;
+        return;
+      case Form::kReduce:
+        work_.macs = work_.elements[0];
+        work_.columns = written();
         return;
       case Form::kMatmul:
         return MeasureMatmul(signature);
@@ -122,6 +127,7 @@ class Meter {
 
   void MeasureMatmul(const Signature& signature) {
     work_.macs = written() * Size(signature.tensors[0].core[0].extent);
+    work_.columns = Size(call_.result().shape.back());
     const auto batch = [&](const Type& type) {
       return Product(absl::MakeSpan(type.shape).first(std::max(type.rank() - 2, 0)));
     };
@@ -131,16 +137,21 @@ class Meter {
 
   void MeasureWindow() {
     work_.runs = 0;
-    if (call_.op == "conv") {
-      const double per_position = work_.elements[1] / Size(call_.operands[1].shape[0]);
-      work_.macs =
-          per_position * (call_.attributes.GetBool("transposed") ? work_.elements[0] : written());
-      return;
-    }
-    work_.macs = written();
+    work_.taps = 1;
     for (int axis = 0; axis + 2 < call_.result().rank(); ++axis) {
-      work_.macs *= static_cast<double>(WindowAlong(call_, axis).kernel);
+      work_.taps *= static_cast<double>(WindowAlong(call_, axis).kernel);
     }
+    work_.macs = written() * work_.taps;
+    if (call_.op == "adaptive_avg_pool") {
+      work_.macs = work_.elements[0];
+      work_.columns = written();
+    }
+    if (call_.op != "conv") return;
+    const double per_position = work_.elements[1] / Size(call_.operands[1].shape[0]);
+    work_.macs =
+        per_position * (call_.attributes.GetBool("transposed") ? work_.elements[0] : written());
+    work_.columns = Size(ChannelsFirstShape(call_, call_.result().shape)[1]) /
+                    static_cast<double>(call_.attributes.GetInt("groups", 1));
   }
 
   const Call& call_;

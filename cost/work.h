@@ -18,6 +18,10 @@ struct Work {
   // Blocks in which a transpose works.
   double tiles = 0;
   double macs = 0;
+  // How many outputs of a product, or of one group of a convolution, read the same inputs.
+  double columns = 1;
+  // The size of a window, or of a row that is normalized.
+  double taps = 0;
 
   // Whether only unit axes lie outside, or inside, the axes that the operator works along.
   bool outermost = false;

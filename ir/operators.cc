@@ -50,6 +50,7 @@ constexpr OperatorInfo kRowsOfTable[] = {
     {"requantize", kPointwise, 1, 1, kOverhead | kReadsCodes | kWritesCodes,
      "input_scale input_zero_point scale zero_point quant_min quant_max rounding"},
     {"lookup",             kFixed,     2, 2, kOverhead},
+    {"take_nd",            kFixed,     3, kMany, kExact, "axis"},
     {"choose_qparams",     kFixed,     1, 1},
     {"quantize_dynamic",   kFixed,     1, 3, kOverhead | kBindsReader},
     {"dequantize_dynamic", kFixed,     1, 3, kOverhead | kBindsReader},

@@ -133,6 +133,12 @@ Call WithAxisSignature(Call call, const Backend& backend) {
   return call;
 }
 
+std::vector<ClassId> Lifted::Roots() const {
+  std::vector<ClassId> roots = effects;
+  for (ValueId output : graph.outputs()) roots.push_back(values[Index(output)]);
+  return roots;
+}
+
 Lifted Lift(const Graph& graph, Rewriter& rewriter) { return Lifter(graph, rewriter).Run(); }
 
 }  // namespace tautomer::internal

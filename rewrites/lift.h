@@ -14,6 +14,9 @@ struct Lifted {
   std::vector<ClassId> values;
   // In their order.
   std::vector<ClassId> effects;
+
+  // The effects, and then the outputs.
+  std::vector<ClassId> Roots() const;
 };
 
 // The call with the signature that the profile gives its operator, unless it has one.

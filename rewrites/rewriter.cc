@@ -40,6 +40,18 @@ std::vector<Term> Rewriter::Terms(ClassId id, absl::string_view name) const {
   return terms;
 }
 
+bool Rewriter::IsSharedWeight(ClassId id) const {
+  const auto lifted = [&](NodeId node) { return provenance_[Index(node)].lifted; };
+  if (std::ranges::count_if(egraph_.parents(id), lifted) > 1) return true;
+  const absl::Span<const ClassId> sources = egraph_.children(egraph_.nodes(id).front());
+  return !sources.empty() && IsSharedWeight(sources[0]);
+}
+
+bool Rewriter::HasOwnWeights(const Term& term) const {
+  const auto stored = [&](ClassId id) { return facts(id).stored; };
+  return std::ranges::all_of(term.operands.subspan(1), stored) && !IsSharedWeight(term.operands[1]);
+}
+
 std::optional<std::vector<double>> Rewriter::Values(ClassId id) const {
   if (!IsWeight(id)) return std::nullopt;
   const absl::StatusOr<Tensor> data =

@@ -79,7 +79,11 @@ class Rewriter {
   bool IsWeight(ClassId id) const {
     return facts(id).recipe && constants().state(*facts(id).recipe) != Folded::State::kTooLarge;
   }
-  // The data of such a class, as a vector.
+  // Whether the input has several readers of the constant, or of one that it is made from.
+  bool IsSharedWeight(ClassId id) const;
+  // Whether the operands after the first are stored, and changed copies would take their place.
+  bool HasOwnWeights(const Term& term) const;
+  // The data of a weight, as a vector.
   std::optional<std::vector<double>> Values(ClassId id) const;
 
   // Adding. A new node descends from `like`.
@@ -98,6 +102,7 @@ class Rewriter {
 
   // Bookkeeping.
   void BeginRule(absl::string_view name, bool rounds = false);
+  absl::string_view rule() const { return rule_; }
   // Whether the rule has stated an equality, new or not, since BeginRule.
   bool fired() const { return fired_; }
   // For each rule that was tried, how many equalities it added.

@@ -33,10 +33,8 @@ size_t NodeLimit(const Graph& graph, const RoundOptions& options) {
 absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const RoundOptions& options,
                             Round& round) {
   const Graph& graph = lifted.graph;
-  std::vector<ClassId> roots = lifted.effects;
-  for (ValueId output : graph.outputs()) roots.push_back(lifted.values[Index(output)]);
   Speller speller(graph, rewriter);
-  ASSIGN_OR_RETURN(const Tiles tiles, FindTiles(rewriter, speller, roots, options.deadline));
+  ASSIGN_OR_RETURN(const Tiles tiles, FindTiles(rewriter, speller, lifted.Roots(), options.deadline));
 
   const double tie = (options.ancestor_cost > 0 ? options.ancestor_cost : 1) * kTieShare;
   const egraph::ExtractOptions extraction = {.deadline = Share(options.deadline, 0.5),
@@ -61,7 +59,7 @@ absl::StatusOr<Round> RunRound(const Graph& graph, const RoundOptions& options) 
   const CostModel model(options.backend, graph);
   Rewriter rewriter(model, options.max_layouts, options.check_unions);
   const Lifted lifted = Lift(graph, rewriter);
-  RuleContext context(rewriter);
+  RuleContext context(rewriter, lifted, options.ancestor);
   Round round;
   ASSIGN_OR_RETURN(round.stop_reason, Saturate(context, options.rules, options.exact,
                                                {.max_nodes = NodeLimit(graph, options),

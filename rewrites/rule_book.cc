@@ -28,7 +28,17 @@ struct Algorithm {
   // It looks at no e-nodes but those.
   bool local = true;
   Scope scope = Scope::kUsual;
+  // The rule set that it belongs to, if it is not always on.
+  absl::string_view set;
+  Grade grade = Grade::kExact;
 };
+
+// One that works on plain values, outside integer kernels.
+constexpr Algorithm InSet(const char* set, Grade grade, Algorithm rule) {
+  rule.set = set;
+  rule.grade = grade;
+  return rule;
+}
 
 // clang-format off
 constexpr Algorithm kAlgorithms[] = {
@@ -56,8 +66,26 @@ constexpr Algorithm kAlgorithms[] = {
     {"rank_of_dequantize",  "@ranks",      "dequantize", RankOfDequantize},
     {"idle_function",       "quantize",    nullptr,      DropIdleFunction, false},
     {"lookup_table",        "quantize",    nullptr,      FormLookupTable, false},
+    InSet("picks",       Grade::kExact,    {"take_as_slices",    "take",          nullptr,  TakeAsSlices}),
+    InSet("picks",       Grade::kExact,    {"scatter_as_cat",    "slice_scatter", nullptr,  ScatterAsCat}),
+    InSet("picks",       Grade::kExact,    {"where_as_cat",      "where",         nullptr,  WhereAsCat}),
+    InSet("projections", Grade::kExact,    {"split_projection",  "slice",         "matmul", SplitProjection}),
+    InSet("projections", Grade::kExact,    {"merge_projections", "matmul",        nullptr,  MergeProjections}),
+    InSet("unfolding",   Grade::kRounding, {"unfold_conv",       "conv",          nullptr,  UnfoldConv}),
+    InSet("depthwise",   Grade::kRounding, {"split_depthwise",   "conv",          nullptr,  SplitDepthwise}),
+    InSet("depthwise",   Grade::kRounding, {"pool_as_conv",      "avg_pool",      nullptr,  PoolAsConv}),
+    InSet("norms",       Grade::kRounding, {"open_group_norm",   "group_norm",    nullptr,  OpenGroupNorm}),
+    InSet("norms",       Grade::kRounding, {"open_group_norm",   "instance_norm", nullptr,  OpenGroupNorm}),
 };
 // clang-format on
+
+bool MayRespell(const Algorithm& rule, const StepGuard& guard, const Term& term) {
+  const Call& call = term.call();
+  const auto is_f32 = [](const Type& type) { return SameElements(type, {DType::kFloat32}); };
+  if (!term.op.info->Knows(call.attributes) || guard.IsIntegerKernel(term.from.node)) return false;
+  return rule.grade == Grade::kExact || (guard.MayRound(term.from.node) && is_f32(call.result()) &&
+                                         std::ranges::all_of(call.operands, is_f32));
+}
 
 absl::Status ApplyAlgorithm(const Algorithm& rule, RuleContext& context, const egraph::Match& match,
                             absl::Span<const Term> terms) {
@@ -68,7 +96,7 @@ absl::Status ApplyAlgorithm(const Algorithm& rule, RuleContext& context, const e
   const bool folded = context.rewriter.facts(outer.result).stored && !outer.op.Is("quantize");
   const bool relaid = outer.from.relaid && inner.from.relaid && rule.scope != Scope::kEveryLayout;
   const bool anywhere = rule.inner != nullptr && rule.scope != Scope::kFirstOperand;
-  if (!folded && !relaid) {
+  if (!folded && !relaid && (rule.set.empty() || MayRespell(rule, context.guard, inner))) {
     rule.apply(context, {outer, inner, anywhere ? match.classes("?before").size() : 0});
   }
   return absl::OkStatus();
@@ -89,18 +117,27 @@ absl::StatusOr<RuleBook> RuleBook::For(const Options& options) {
     }
     book.AddCustomRule(rule);
   }
-  book.AddAlgorithms();
+  book.AddAlgorithms("");
   const Backend& backend = options.profile.backend();
   const std::vector<std::string> unstated = {"clamps", "neutral", "scales"};
   for (const std::string& name : backend.rule_sets.value_or(unstated)) {
-    const std::string nearest = Nearest(name, BuiltInRuleSets());
+    const std::string nearest = Nearest(name, Sets());
     if (nearest != name) {
       return Invalid("the profile `", backend.name, "` has the unknown rule set `", name,
                      "` in `rules`; did you mean `", nearest, "`?");
     }
     book.AddEquations(BuiltInEquations(name));
+    book.AddAlgorithms(name);
   }
   return book;
+}
+
+std::vector<std::string> RuleBook::Sets() {
+  std::vector<std::string> sets = BuiltInRuleSets();
+  for (const Algorithm& rule : kAlgorithms) {
+    if (!rule.set.empty() && std::ranges::count(sets, rule.set) == 0) sets.emplace_back(rule.set);
+  }
+  return sets;
 }
 
 egraph::Pattern RuleBook::Compile(const std::string& text) {
@@ -133,8 +170,9 @@ void RuleBook::AddCustomRule(const CustomRule& rule) {
        }});
 }
 
-void RuleBook::AddAlgorithms() {
+void RuleBook::AddAlgorithms(absl::string_view set) {
   for (const Algorithm& rule : kAlgorithms) {
+    if (rule.set != set) continue;
     std::string inner;
     std::vector<std::string> nodes = {"?outer"};
     if (rule.inner != nullptr) {
@@ -142,10 +180,10 @@ void RuleBook::AddAlgorithms() {
                            rule.inner, " ?below...)");
       nodes.emplace_back("?inner");
     }
-    rules_.push_back({rule.name, Grade::kExact,
+    rules_.push_back({rule.name, rule.grade,
                       Compile(absl::StrCat("?outer@(", rule.outer, " ", inner, " ?after...)")),
                       nodes, std::bind_front(ApplyAlgorithm, rule), rule.local,
-                      /*repeats=*/inner.empty()});
+                      /*repeats=*/inner.empty() && set.empty()});
   }
 }
 

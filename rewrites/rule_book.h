@@ -32,6 +32,9 @@ class RuleBook {
   // `options` must outlive the book. Fails for a rule set that does not exist.
   static absl::StatusOr<RuleBook> For(const Options& options);
 
+  // The names of the built-in sets.
+  static std::vector<std::string> Sets();
+
   absl::Span<const Rule> rules() const { return rules_; }
   // The symbols of the patterns that an operator answers to.
   std::vector<OpId> KindsOf(const Operator& op) const;
@@ -39,14 +42,16 @@ class RuleBook {
  private:
   void AddEquations(absl::Span<const Equation> equations);
   void AddCustomRule(const CustomRule& rule);
-  void AddAlgorithms();
+  // Those of a set, or with "" those that are always on.
+  void AddAlgorithms(absl::string_view set);
   egraph::Pattern Compile(const std::string& text);
 
   egraph::SymbolTable kinds_;
   std::vector<Rule> rules_;
 };
 
-// The two rules that follow moves, and need no pattern.
+// The rules that need no pattern.
+inline constexpr absl::string_view kUnreadRule = "skip_unread";
 inline constexpr absl::string_view kComposeRule = "compose_moves";
 inline constexpr absl::string_view kLayoutRule = "layout";
 

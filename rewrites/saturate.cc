@@ -19,6 +19,9 @@ class Saturation {
         limits_(limits) {}
 
   absl::StatusOr<egraph::StopReason> Run(bool exact) {
+    rewriter_.BeginRule(kUnreadRule);
+    SkipUnread(rewriter_, context_.lifted.Roots());
+    egraph_.Rebuild();
     std::vector<egraph::Rule> rules;
     for (const Rule& rule : book_.rules()) {
       if (exact && rule.grade == Grade::kRounding) continue;

@@ -13,6 +13,7 @@ import re
 import statistics
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,10 +22,11 @@ from typing import Any
 
 import numpy as np
 import tomlkit
+import executorch.kernels.quantized  # noqa: F401
 import torch
 from scipy.optimize import nnls
 
-from bench import runtime
+from bench import runtime, tracing
 from bench.calibration import lowered, probes
 
 BACKENDS = Path(__file__).parents[2] / "backends"
@@ -112,6 +114,18 @@ def measure(samples: Sequence[Sample]) -> list[float]:
     return [statistics.median(times) for times in zip(*sweeps, strict=True)]
 
 
+def fit_crossing(profile: Any) -> None:
+    """Sets what a value pays to enter or leave a delegate."""
+    sizes, prices = [], []
+    for *pair, crossings in probes.crossings():
+        ptes = [lowered.lower(probe.export(), "xnnpack").pte for probe in pair]
+        apart, mixed = runtime.time_interleaved(ptes, pair[0].inputs)
+        sizes.append(pair[0].inputs[0].nbytes)
+        prices.append((mixed.median - apart.median) * 1e9 / crossings)
+    byte = max((prices[1] - prices[0]) / sizes[1], 0)
+    profile["crossing"].update(launch=float(f"{prices[0]:.3g}"), byte=float(f"{byte:.3g}"))
+
+
 def fit(
     profile: Any, samples: Sequence[dict[_Parameter, float]], nanoseconds: Sequence[float]
 ) -> list[float]:
@@ -126,6 +140,9 @@ def fit(
         for row in (profile["cost"], *profile["kernel"]):
             if _label(row) == label and rate in row:
                 row[rate] = float(f"{value:.3g}")
+    for row in profile["kernel"]:
+        if _label(row) and "launch" in row:
+            row["launch"] = max(row["launch"], profile["cost"]["launch"])
     # Probes of one element type cannot tell bytes from elements, yet no byte is moved for free.
     floor = max((row["byte"] for row in profile["kernel"] if _label(row) == "copy"), default=0)
     for row in profile["kernel"]:
@@ -146,13 +163,18 @@ def main() -> int:
     parser.add_argument("-o", "--output", type=Path, required=True, help="the fitted profile")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore", FutureWarning)
     torch.set_num_threads(1)
+    tracing.skip_repeated_work()
+    tracing.skip_idle_retracing()
 
     source = arguments.profile or BACKENDS / arguments.backend / "profile.toml"
     profile = tomlkit.parse(source.read_text())
     samples = prepare(profile, arguments.backend, list(probes.probes(arguments.backend)))
     predicted = fit(profile, [sample.features for sample in samples], measure(samples))
     ratios = [(sample.name, ratio) for sample, ratio in zip(samples, predicted, strict=True)]
+    if arguments.backend == "xnnpack":
+        fit_crossing(profile)
     arguments.output.write_text(tomlkit.dumps(profile))
     error = statistics.median(abs(ratio - 1) for _, ratio in ratios)
     print(f"{len(ratios)} probes, median error {error:.0%}. Predicted over measured, at worst:")

@@ -16,8 +16,8 @@ from bench.lowering import xnnpack
 
 _Function = Callable[..., Any]
 
-# Batch, channels, height and width: from 1 to 720 KiB of floats.
-_SHAPES = ((1, 8, 4, 8), (2, 24, 12, 20), (1, 96, 40, 48))
+# Batch, channels, height and width: from 1 KiB to 2 MiB of floats.
+_SHAPES = ((1, 8, 4, 8), (2, 24, 12, 20), (1, 96, 40, 48), (1, 12, 196, 224))
 _CODES = (0.05, 3, -128, 127, torch.int8)
 
 _MOVEMENT: dict[str, _Function] = {
@@ -52,7 +52,15 @@ _PORTABLE_ONLY: dict[str, _Function] = {
     "split columns": lambda x: x.chunk(2, 3),
     "pixel shuffle": lambda x: functional.pixel_shuffle(x, 2),
     "layer norm": lambda x: functional.layer_norm(x, x.shape[-1:]),
+    "wide layer norm": lambda x: functional.layer_norm(x, x.shape[-2:]),
+    "group norm": lambda x: functional.group_norm(x, 4),
     "mean": lambda x: x.mean(-1),
+    "maximum": lambda x: x.amax(-1),
+    "cube": lambda x: x**3,
+    "compare": lambda x: x == 0,
+    "negate": lambda x: (x > 0).logical_not(),
+    "any": lambda x: (x > 0).any(-1),
+    "where": lambda x: torch.where(x[..., :1] > 0, x, x),
 }
 
 
@@ -96,14 +104,22 @@ def _chain(x: Tensor, length: int) -> Tensor:
     return x
 
 
-def _weighted() -> Iterator[tuple[str, nn.Module, Tensor]]:
+def _weighted(wide: bool) -> Iterator[tuple[str, nn.Module, Tensor]]:
     for channels, size in ((8, 8), (32, 16), (96, 24)):
         image = torch.randn(1, channels, size, size)
         yield "pointwise conv", nn.Conv2d(channels, 2 * channels, 1), image
         yield "conv", nn.Conv2d(channels, channels, 3, padding=1), image
         yield "depthwise conv", nn.Conv2d(channels, channels, 3, padding=1, groups=channels), image
-    for rows, features in ((1, 256), (8, 16), (48, 96), (128, 256)):
+        for side in (5, 7):
+            conv = nn.Conv2d(channels, channels, side, padding=side // 2, groups=channels)
+            yield f"depthwise conv of {side}", conv, image
+    for rows, features in ((1, 256), (1, 768), (8, 16), (48, 96), (128, 256), (3136, 48)):
         yield "linear", nn.Linear(features, 2 * features), torch.randn(rows, features)
+    if wide:
+        yield "linear", nn.Linear(768, 1536), torch.randn(197, 768)
+        yield "narrow linear", nn.Linear(384, 2), torch.randn(512, 384)
+        yield "conv", nn.Conv2d(256, 256, 3, padding=1), torch.randn(1, 256, 14, 14)
+        yield "strided conv", nn.Conv2d(3, 192, 16, 16), torch.randn(1, 3, 224, 224)
 
 
 def _int8(x: Tensor) -> Iterator[Probe]:
@@ -122,6 +138,23 @@ def _int8(x: Tensor) -> Iterator[Probe]:
         yield Probe(f"int8 {name}", module, tuple(codes.clone() for _ in range(operands)))
 
 
+def _crossing(x: Tensor, steps: str) -> Tensor:
+    for step in steps:
+        x = x.neg() if step == "d" else x.sign()
+    return x
+
+
+def crossings() -> Iterator[tuple[Probe, Probe, int]]:
+    """Yields the same operators in two orders, and how many more crossings the second has."""
+    for size in (16, 1 << 17):
+        x = torch.randn(size)
+        apart, mixed = (
+            Probe(steps, _Call(functools.partial(_crossing, steps=steps)), (x,))
+            for steps in ("d" * 9 + "p" * 9, "dp" * 9)
+        )
+        yield apart, mixed, 16
+
+
 def probes(backend: str) -> Iterator[Probe]:
     torch.manual_seed(0)
     delegated = backend == "xnnpack"
@@ -133,6 +166,8 @@ def probes(backend: str) -> Iterator[Probe]:
             yield Probe("view of an argument", _Call(lambda x: x.view(-1, 8)), (x,))
             yield from _int8(x)
         else:
+            yield Probe("quantize", _Call(_quantize), (x,))
+            yield Probe("dequantize", _Call(_dequantize), (_quantize(x),))
             # A second element type tells the rate per byte from that per element.
             yield Probe("int8 transpose", _Call(_MOVEMENT["transpose"]), (_quantize(x),))
     for length in (8, 24):
@@ -149,7 +184,7 @@ def probes(backend: str) -> Iterator[Probe]:
     for batch, rows, features in ((2, 8, 8), (4, 48, 16), (16, 49, 32), (6, 160, 64)):
         pair = torch.randn(batch, rows, features), torch.randn(batch, features, rows)
         yield Probe("bmm", _Call(torch.bmm), pair)
-    for name, module, x in _weighted():
+    for name, module, x in _weighted(wide=delegated):
         yield Probe(name, module.eval(), (x,))
         if delegated:
             yield Probe(f"int8 {name}", module, (x,), quantized=True)

@@ -300,6 +300,22 @@ class Importer {
     }
   }
 
+  // For x[:, ..., :, i, j, ...] with several tensors of indices side by side: the axis of the first.
+  std::optional<int64_t> FirstIndexedAxis(const Node& node) const {
+    const Argument* list = FindArgument(node, "indices");
+    if (node.target != "aten.index.Tensor" || list == nullptr || node.opaque ||
+        !IsLaidOutPlainly(node)) {
+      return std::nullopt;
+    }
+    const auto is_index = [&](const Argument& item) {
+      return item.kind == Argument::Kind::kValue && ValueOf(item).type.dtype == DType::kInt64;
+    };
+    const auto first = std::ranges::find_if(list->items, is_index);
+    const auto count = std::find_if_not(first, list->items.end(), is_index) - first;
+    if (count < 2 || count + 1 != std::ssize(OperandsOf(node))) return std::nullopt;
+    return first - list->items.begin();
+  }
+
   // The attributes say all that the arguments do, so that only equal calls are merged.
   Reading ReadOpaque(const Node& node, const OriginalNode& original) const {
     Reading reading{{original.target}, OperandsOf(node)};
@@ -322,6 +338,10 @@ class Importer {
     }
     if (FindOperator(call.op) != nullptr && !call.attributes.Has("target"))
       call.op = absl::StrCat("unknown.", call.op);
+    if (const std::optional<int64_t> axis = FirstIndexedAxis(node)) {
+      call.op = "take_nd";
+      call.attributes = {{"axis", *axis}};
+    }
     const auto has_axes = [](const Type& type) { return IsReadable(type) && type.rank() > 0; };
     if (original.behavior.strides == Behavior::Strides::kPointwise && !node.opaque &&
         !call.operands.empty() && call.results.size() == 1 && has_axes(call.result()) &&

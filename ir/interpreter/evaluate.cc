@@ -76,7 +76,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Call& call, absl::Span<const 
   if (info->form == Form::kFixed) {
     const bool typed = std::ranges::count(call.operands, DType::kUnknown, &Type::dtype) == 0 &&
                        call.results.size() == 1 && call.result().dtype != DType::kUnknown;
-    if ((call.op != "lookup" && call.op != "arange") || !typed) return NoKernel(call);
+    if ((call.op != "lookup" && !info->Has(kExact)) || !typed) return NoKernel(call);
   }
   if (info->form == Form::kSplit) return EvaluateSplit(call, operands[0]);
   ASSIGN_OR_RETURN(const Tensor result, EvaluateOne(call, *info, operands));

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "ir/elements.h"
+#include "ir/infer.h"
 #include "ir/interpreter/arithmetic.h"
 #include "ir/interpreter/kernels.h"
 #include "ir/interpreter/strided.h"
@@ -113,6 +114,32 @@ absl::StatusOr<Tensor> Pick(const Call& call, const Tensor& data, const Tensor& 
   return TakeAlong(*data.Reshaped({data.size()}), 0, positions);
 }
 
+// The axes from `axis` on, one for each tensor of indices, give way to the shape of those.
+absl::StatusOr<Tensor> PickByAll(const Call& call, Tensors operands) {
+  const Shape& shape = call.operands[0].shape;
+  const absl::Span<const Dim> result = call.result().shape;
+  const int64_t axis = call.attributes.GetInt("axis");
+  const int64_t after = std::ssize(shape) - axis - (std::ssize(operands) - 1);
+  if (axis < 0 || after < 0 || axis + after > std::ssize(result)) return NoKernel(call);
+  const Shape picked(result.begin() + axis, result.end() - after);
+  Ints positions(Product(picked).factor());
+  Shape flat = {Product(absl::MakeSpan(shape).first(axis)), 1,
+                Product(absl::MakeSpan(shape).last(after))};
+  for (size_t i = 1; i < operands.size(); ++i) {
+    const Type all = WithShape(call.operands[i], picked);
+    if (IsFloat(all.dtype) || !CheckCall({"expand", {}, {call.operands[i]}, {all}}).ok()) {
+      return NoKernel(call);
+    }
+    const int64_t extent = shape[axis + i - 1].factor();
+    ASSIGN_OR_RETURN(const Ints own, PositionsOf(call, BroadcastTo(operands[i], picked), extent));
+    for (size_t j = 0; j < own.size(); ++j) positions[j] = positions[j] * extent + own[j];
+    flat[1] = flat[1] * extent;
+  }
+  const Tensor taken = TakeAlong(*operands[0].Reshaped(flat), 1, positions);
+  if (taken.type().dtype != call.result().dtype) return NoKernel(call);
+  return taken.Reshaped(call.result().shape);
+}
+
 absl::StatusOr<Tensor> LookUp(const Call& call, const Tensor& codes, const Tensor& table) {
   const DType dtype = codes.type().dtype;
   if (IsFloat(dtype) || ByteWidth(dtype) > 2 || call.result().dtype != table.type().dtype ||
@@ -137,6 +164,7 @@ absl::StatusOr<Tensor> EvaluateMovement(const Call& call, Tensors operands) {
   if (call.op == "expand") return BroadcastTo(data, call.result().shape);
   if (call.op == "pad") return PadTensor(call, data);
   if (call.op == "take" || call.op == "gather") return Pick(call, data, operands[1]);
+  if (call.op == "take_nd") return PickByAll(call, operands);
   if (call.op == "lookup") return LookUp(call, data, operands[1]);
   if (call.op == "slice_scatter") {
     if (data.type().dtype != call.result().dtype) return NoKernel(call);

@@ -188,7 +188,7 @@ class EquationMatch {
     const DType dtype = rewriter_.elements(id).dtype;
     if (IsNumber(part)) return BindNumber(part, UniformValue(id), dtype);
     if (equation_.IsConstant(part) && !rewriter_.facts(id).stored) return false;
-    if (equation_.variables.at(part.name).unshared && IsSharedWeight(id)) return false;
+    if (equation_.variables.at(part.name).unshared && rewriter_.IsSharedWeight(id)) return false;
     return bound_.try_emplace(part.name, Bound{id, 0, dtype}).first->second.id == id;
   }
 
@@ -232,15 +232,6 @@ class EquationMatch {
                                    id);
     }
     return value;
-  }
-
-  // Whether the input has several readers of the constant, or of one that it is made from.
-  bool IsSharedWeight(ClassId id) const {
-    const egraph::EGraph& egraph = rewriter_.egraph();
-    const auto lifted = [&](NodeId node) { return rewriter_.term(node).from.lifted; };
-    if (std::ranges::count_if(egraph.parents(id), lifted) > 1) return true;
-    const absl::Span<const ClassId> sources = egraph.children(egraph.nodes(id).front());
-    return !sources.empty() && IsSharedWeight(sources[0]);
   }
 
   bool MayRewrite(absl::Span<const Term> terms) {

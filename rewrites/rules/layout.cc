@@ -114,6 +114,7 @@ void MakeAxisInnermost(RuleContext& context, const Match& match) {
   const CostModel& model = context.rewriter.model();
   const auto demands = [&](const Kernel& kernel) {
     return kernel.axis == AxisPlace::kInnermost ||
+           (kernel.axis == AxisPlace::kSpatial && model.before_backend()) ||
            (kernel.layout == Layout::kChannelsLast && !model.before_backend());
   };
   if (!term.from.lifted || term.operands.empty() || !AnyKernel(model, term.call().op, demands))

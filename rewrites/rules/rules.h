@@ -8,6 +8,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "rewrites/equations/guard.h"
+#include "rewrites/lift.h"
 #include "rewrites/rewriter.h"
 #include "rewrites/rules/code_tables.h"
 
@@ -38,11 +39,20 @@ struct ConstantSummary {
 
 // The e-graph, which has just been lifted, and what rules remember between matches.
 struct RuleContext {
-  explicit RuleContext(Rewriter& egraph) : rewriter(egraph), tables(egraph), guard(egraph) {}
+  // `first` is the graph that the first round began with.
+  RuleContext(Rewriter& egraph, const Lifted& graph, const Graph& first)
+      : rewriter(egraph), lifted(graph), ancestor(first), tables(egraph), guard(egraph) {}
+
+  // How much more memory a node of the graph may take, before the peak is above the ancestor's.
+  double SpareBytes(uint32_t node);
 
   Rewriter& rewriter;
+  const Lifted& lifted;
+  const Graph& ancestor;
   CodeTables tables;
   StepGuard guard;
+  // By node, once it has been asked for.
+  std::vector<double> spare_bytes;
   // What Provenance::equations points to.
   std::deque<RuleSet> lineages;
   absl::node_hash_map<RecipeId, ConstantSummary> summaries;
@@ -76,6 +86,24 @@ void SliceOfSlice(RuleContext& context, const Match& match);
 void SliceOfCat(RuleContext& context, const Match& match);
 void CatOfCat(RuleContext& context, const Match& match);
 void CatOfSlices(RuleContext& context, const Match& match);
+
+// unread.cc. The e-graph has just been lifted.
+void SkipUnread(Rewriter& rewriter, absl::Span<const ClassId> roots);
+
+// picks.cc
+void TakeAsSlices(RuleContext& context, const Match& match);
+void ScatterAsCat(RuleContext& context, const Match& match);
+void WhereAsCat(RuleContext& context, const Match& match);
+
+// projections.cc
+void SplitProjection(RuleContext& context, const Match& match);
+void MergeProjections(RuleContext& context, const Match& match);
+
+// windows.cc
+void UnfoldConv(RuleContext& context, const Match& match);
+void SplitDepthwise(RuleContext& context, const Match& match);
+void PoolAsConv(RuleContext& context, const Match& match);
+void OpenGroupNorm(RuleContext& context, const Match& match);
 
 // broadcast.cc
 void AbsorbExpand(RuleContext& context, const Match& match);

@@ -70,6 +70,17 @@ PricedCalls Speller::Unconstrained(const KernelRequest& request) {
       AddLegal(request, Proposals(request.op, result, shape), legal);
     }
   }
+  // Rows become the channels of an image that is one pixel wide.
+  if (const Shape& rows = op.call.tensor(0).shape;
+      op.Is(Form::kReduce) && rows.size() <= 2 && op.call.result().shape.back() == 1) {
+    Call image = op.call;
+    image.operands[0].shape = {1, Count(op.call.result()), rows.back(), 1};
+    image.results[0].shape = {1, Count(op.call.result()), 1, 1};
+    image.attributes.Set("axes", Ints{2, 3});
+    Calls calls;
+    Propose(request.op, image, calls);
+    AddLegal(request, calls, legal);
+  }
   return legal;
 }
 
