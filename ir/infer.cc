@@ -169,6 +169,13 @@ absl::StatusOr<Shape> StatedShape(const Call& call) {
   return call.result().shape;
 }
 
+absl::StatusOr<Dim> SumAlong(const Call& call, size_t axis, absl::Span<const Dim> terms) {
+  std::optional<Dim> sum = 0;
+  for (const Dim& term : terms) sum = sum ? sum->Plus(term) : sum;
+  const bool stated = !call.results.empty() && axis < call.result().shape.size();
+  return sum || IsStatic(terms) || !stated ? Provable(call, sum) : call.result().shape[axis];
+}
+
 absl::StatusOr<int> AxisOf(const Call& call, int rank) {
   if (!std::get_if<int64_t>(call.attributes.Find("axis"))) {
     return Invalid(call.op, " needs the integer attribute `axis`");

@@ -85,6 +85,14 @@ absl::StatusOr<Shape> AlongAxisShape(const Call& call) {
   } else if (call.op == "slice_scatter") {
     ASSIGN_OR_RETURN(const Shape part, SliceShape(call));
     RETURN_IF_ERROR(ExpectShape(call, 1, part));
+  } else if (call.op.ends_with("_dynamic")) {
+    ASSIGN_OR_RETURN(const Shape stated, StatedShape(call));
+    const Type bound = {DType::kInt64, {1}};
+    if (call.operands[1] != bound || call.operands[2] != bound || stated.size() != shape.size() ||
+        call.attributes.GetInt("step", 1) < 1) {
+      return Invalid(call.op, " needs two bounds of type i64[1] and step >= 1, and keeps the rank");
+    }
+    shape[axis] = stated[axis];
   } else if (call.op == "gather") {
     const Type& indices = call.operands[1];
     if (!IsInteger(indices.dtype) || indices.shape.size() != shape.size()) {

@@ -35,6 +35,10 @@ absl::StatusOr<Shape> WindowShape(const Call& call);
 // The shape that the call states for its result, which nothing else determines.
 absl::StatusOr<Shape> StatedShape(const Call& call);
 
+// An extent of the result that is a sum. Where symbols keep that from being a product, it is as the
+// call states it.
+absl::StatusOr<Dim> SumAlong(const Call& call, size_t axis, absl::Span<const Dim> terms);
+
 // The attribute `axis`, which must be below `rank`.
 absl::StatusOr<int> AxisOf(const Call& call, int rank);
 

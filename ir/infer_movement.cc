@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "ir/infer.h"
@@ -137,21 +138,18 @@ absl::StatusOr<Shape> CatShape(const Call& call) {
   const bool stack = call.op == "stack";
   ASSIGN_OR_RETURN(const int axis, AxisOf(call, call.operands[0].rank() + (stack ? 1 : 0)));
   Shape rest;
-  Dim total = 0;
+  Shape lengths;
   for (const Type& operand : call.operands) {
     Shape shape = operand.shape;
     const bool same_rank = shape.size() == call.operands[0].shape.size();
     if (same_rank && stack) shape.insert(shape.begin() + axis, 1);
-    if (same_rank) {
-      ASSIGN_OR_RETURN(total, Provable(call, total.Plus(shape[axis])));
-      shape[axis] = 1;
-    }
+    if (same_rank) lengths.push_back(std::exchange(shape[axis], 1));
     if (&operand == call.operands.data()) rest = shape;
     if (same_rank && shape == rest) continue;
     return Mismatch(shape, rest, call.op, " along axis ", axis, " cannot join ",
                     Describe(call.operands[0].shape), " and ", Describe(operand.shape));
   }
-  rest[axis] = total;
+  ASSIGN_OR_RETURN(rest[axis], SumAlong(call, axis, lengths));
   return rest;
 }
 
@@ -162,9 +160,10 @@ absl::StatusOr<Shape> PadShape(const Call& call) {
     return Invalid("pad of a rank-", shape.size(), " tensor needs ", 2 * shape.size(),
                    " `pads`, got ", pads.size());
   }
-  for (size_t i = 0; i < pads.size(); ++i) {
-    if (pads[i] < 0) return absl::UnimplementedError("pad by a negative amount");
-    ASSIGN_OR_RETURN(shape[i / 2], Provable(call, shape[i / 2].Plus(pads[i])));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const absl::Span<const int64_t> own = pads.subspan(2 * axis, 2);
+    if (std::ranges::min(own) < 0) return absl::UnimplementedError("pad by a negative amount");
+    ASSIGN_OR_RETURN(shape[axis], SumAlong(call, axis, {shape[axis], own[0], own[1]}));
   }
   return shape;
 }

@@ -44,6 +44,8 @@ constexpr OperatorInfo kRowsOfTable[] = {
     {"gather",            kAlongAxis, 2, 2,     kMovement, "axis"},
     {"flip",              kAlongAxis, 1, 1,     kMovement, "axis"},
     {"slice_scatter",     kAlongAxis, 2, 2,     kOverhead, "axis start stop step=1"},
+    {"slice_dynamic",     kAlongAxis, 3, 3,     kMovement, "axis step=1"},
+    {"pad_dynamic",       kAlongAxis, 3, 3,     kOverhead, "axis value=0"},
 
     {"quantize",   kChannel,   1, 3, kOverhead | kWritesCodes, "axis scale zero_point quant_min quant_max rounding"},
     {"dequantize", kChannel,   1, 3, kOverhead | kReadsCodes,  "axis scale zero_point quant_min quant_max"},

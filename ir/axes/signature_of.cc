@@ -161,6 +161,7 @@ Signature ReduceAxes(const Call& call, Lineup& tensors) {
 }
 
 Signature AlongAxisAxes(const Call& call, Lineup& tensors) {
+  if (call.op.ends_with("_dynamic")) tensors.KeepVectors(1, kNoLink);
   if (call.result().rank() < call.operands[0].rank()) tensors.InsertUnit(1, AxisAttribute(call));
   return tensors.Align(AxisAttribute(call), AxisKind::kWhole);
 }

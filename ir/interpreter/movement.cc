@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "ir/elements.h"
@@ -140,6 +141,29 @@ absl::StatusOr<Tensor> PickByAll(const Call& call, Tensors operands) {
   return taken.Reshaped(call.result().shape);
 }
 
+// The result's type says how long these are, so only the first bound is read. A slice that would
+// pass the end goes round, since its bounds may come from a stand-in.
+absl::StatusOr<Tensor> SliceOrPad(const Call& call, const Tensor& data, int64_t bound) {
+  const int64_t axis = call.attributes.GetInt("axis");
+  const int64_t extent = data.type().shape[axis].factor();
+  const int64_t length = call.result().shape[axis].factor();
+  if (call.op == "slice_dynamic") {
+    Ints positions(length, std::clamp<int64_t>(bound < 0 ? bound + extent : bound, 0, extent));
+    const int64_t step = call.attributes.GetInt("step", 1) % extent;
+    for (int64_t i = 0; i < length; ++i) positions[i] = (positions[i] + i * step) % extent;
+    return TakeAlong(data, axis, positions);
+  }
+  Ints pads(2 * data.type().rank());
+  pads[2 * axis + 1] = 1;
+  Call border = {"pad", call.attributes, {data.type()}, {data.type()}};
+  border.attributes.Set("pads", std::move(pads));
+  border.results[0].shape[axis] = extent + 1;
+  ASSIGN_OR_RETURN(const Tensor bordered, PadTensor(border, data));
+  Ints positions = Ascending(length, -std::clamp(bound, -extent, length));
+  std::ranges::replace_if(positions, [&](int64_t at) { return at < 0 || at > extent; }, extent);
+  return TakeAlong(bordered, axis, positions);
+}
+
 absl::StatusOr<Tensor> LookUp(const Call& call, const Tensor& codes, const Tensor& table) {
   const DType dtype = codes.type().dtype;
   if (IsFloat(dtype) || ByteWidth(dtype) > 2 || call.result().dtype != table.type().dtype ||
@@ -165,6 +189,7 @@ absl::StatusOr<Tensor> EvaluateMovement(const Call& call, Tensors operands) {
   if (call.op == "pad") return PadTensor(call, data);
   if (call.op == "take" || call.op == "gather") return Pick(call, data, operands[1]);
   if (call.op == "take_nd") return PickByAll(call, operands);
+  if (call.op.ends_with("_dynamic")) return SliceOrPad(call, data, ToInts(operands[1])[0]);
   if (call.op == "lookup") return LookUp(call, data, operands[1]);
   if (call.op == "slice_scatter") {
     if (data.type().dtype != call.result().dtype) return NoKernel(call);

@@ -4,12 +4,14 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "ir/elements.h"
+#include "ir/infer.h"
 #include "ir/interpreter/accuracy.h"
 #include "ir/interpreter/execute.h"
 #include "ir/interpreter/stand_in.h"
@@ -42,15 +44,41 @@ Tensor TrialInput(const Type& type, int trial, uint64_t seed) {
   }
 }
 
+// Gives each symbol that a node works out, such as the length of a cat, the size that it comes to.
+void DeriveSizes(const Graph& graph, std::vector<Symbol>& symbols) {
+  std::set<SymbolId> given;
+  const auto give = [&](const Type& type) {
+    for (const Dim& extent : type.shape)
+      given.insert(extent.symbols().begin(), extent.symbols().end());
+  };
+  for (ValueId input : graph.inputs()) give(graph.type(input));
+  for (const Node& node : graph.nodes()) {
+    const Call stated = CallOf(graph, node);
+    Call sized = {node.op, node.attributes};
+    for (const Type& operand : stated.operands) {
+      sized.operands.push_back(SizedType(operand, symbols).value_or(Type()));
+    }
+    const absl::StatusOr<std::vector<Type>> results = InferResults(sized);
+    for (int axis = 0; results.ok() && axis < stated.result().rank(); ++axis) {
+      const Dim& extent = stated.result().shape[axis];
+      if (extent.symbols().size() != 1 || given.contains(extent.symbols()[0])) continue;
+      symbols[static_cast<size_t>(extent.symbols()[0])].example =
+          std::max<int64_t>(results->front().shape[axis].factor() / extent.factor(), 1);
+    }
+    std::ranges::for_each(stated.results, give);
+  }
+}
+
 // Multiples of the example keep whatever divisibility the graph relies on.
-std::vector<Symbol> TrialSizes(absl::Span<const Symbol> symbols, int trial) {
-  std::vector<Symbol> sized(symbols.begin(), symbols.end());
+std::vector<Symbol> TrialSizes(const Graph& graph, int trial) {
+  std::vector<Symbol> sized(graph.symbols().begin(), graph.symbols().end());
   for (size_t i = 0; i < sized.size() && trial >= 2; ++i) {
     int64_t& size = sized[i].example;
     size = std::min(size, kMaxElements);
     const auto turn = static_cast<int64_t>((trial / 2 - 1 + i) % 3);
     size = trial % 2 == 0 ? size * (2 + turn % 2) : size + 1 + turn;
   }
+  if (!sized.empty()) DeriveSizes(graph, sized);
   return sized;
 }
 
@@ -73,10 +101,10 @@ class Verifier {
   absl::StatusOr<Verification> Run() && {
     if (!SameInterface()) return std::move(result_);
     for (int trial = 0; trial < options_.trials; ++trial) {
-      absl::Status status = RunTrial(trial, TrialSizes(original_.symbols(), trial));
+      absl::Status status = RunTrial(trial, TrialSizes(original_, trial));
       const bool resized = trial >= 2 && !original_.symbols().empty();
       if (resized && (absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status))) {
-        status = RunTrial(trial, TrialSizes(original_.symbols(), 0));
+        status = RunTrial(trial, TrialSizes(original_, 0));
       } else if (resized && status.ok()) {
         other_sizes_ = true;
       }

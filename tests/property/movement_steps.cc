@@ -18,6 +18,20 @@ Dim RandomDivisor(Draft& draft, const Dim& dim) {
   return draft.Chance(50) ? number : dim.DividedBy(number).value();
 }
 
+// Takes the first element off an axis, or puts one before it, by bounds that are operands.
+ValueId DynamicStep(Draft& draft, ValueId x) {
+  const int64_t axis = draft.Axis(x);
+  Type type = draft.type(x);
+  const int64_t extent = type.shape[axis].factor();
+  if (!type.shape[axis].is_static()) return x;
+  const bool slices = extent > 1 && draft.Chance(50);
+  type.shape[axis] = extent + (slices ? -1 : 1);
+  const auto bound = [&](double at) { return draft.Constant({DType::kInt64, {1}}, at, at); };
+  return draft.Apply(slices ? "slice_dynamic" : "pad_dynamic",
+                     {x, bound(1), bound(slices ? static_cast<double>(extent) : 0)},
+                     {{"axis", axis}}, type);
+}
+
 }  // namespace
 
 Ints RandomPermutation(Draft& draft, int rank) {
@@ -137,6 +151,7 @@ ValueId CutAndJoinStep(Draft& draft, ValueId x) {
 }
 
 ValueId PadStep(Draft& draft, ValueId x) {
+  if (draft.rank(x) > 0 && draft.Chance(20)) return DynamicStep(draft, x);
   Ints pads(2 * draft.rank(x));
   for (int64_t& pad : pads) pad = draft.OneOf({0, 0, 0, 0, 0, 1, 2});
   Attributes attributes{{"pads", pads}};
