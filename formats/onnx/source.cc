@@ -51,11 +51,9 @@ bool ModelSource::CanWrite(const Call& call, bool /*preserved*/) const {
   const absl::StatusOr<NodeSequence> spelling = Spell(call, model_.opset);
   if (!spelling.ok()) return false;
   if (call.attributes.Has(kFormulaAttribute)) return true;
-  // MatMul and the Add of its bias run as one.
-  const size_t steps =
-      spelling->steps.front().op_type == "MatMul" && call.operands.size() == 3 ? 2 : 1;
-  if (spelling->steps.size() != steps || spelling->reshapes_data) return false;
-  const std::string& op_type = spelling->steps.front().op_type;
+  if ((spelling->steps.size() != 1 && !spelling->runs_as_one) || spelling->reshapes_data)
+    return false;
+  const std::string& op_type = spelling->steps.back().op_type;
   return HasKernel(op_type, KernelType(call), model_.opset) ||
          used_.contains(std::pair(op_type, KernelType(call)));
 }

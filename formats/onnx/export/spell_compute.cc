@@ -177,8 +177,12 @@ absl::Status SpellAlongAxis(Speller& s) {
 absl::Status SpellRows(Speller& s) {
   const int64_t rank = s.attributes().GetInt("rank", 1);
   const Shape row(s.shape().end() - rank, s.shape().end());
-  if (s.opset() < SynonymOfOp(s.op())->since || (!s.Has(1) && !IsStatic(row)))
-    return s.Unwritable();
+  if (!s.Has(1) && s.op() == "layer_norm" && rank == 1 && s.rank() == 3 &&
+      s.shape()[1].is_static()) {
+    return SpellSpatialNorm(s);
+  }
+  if (s.opset() < SynonymOfOp(s.op())->since) return SpellAsFused(s);
+  if (!s.Has(1) && !IsStatic(row)) return s.Unwritable();
   s.Add(OpTypeOf(s),
         {s.Operand(), s.OperandOr(1, 1, row), s.Has(2) ? s.Operand(2) : Speller::Input()},
         EpsilonOf(s).Set("axis", -rank));
@@ -205,6 +209,7 @@ absl::Status SpellMatmul(Speller& s) {
   const Dim count = Product(s.shape(2));
   const bool vector = s.rank(2) > 1 && s.shape(2).back() == count;
   s.Add("Add", {product, vector ? NodeSequence::Operand{2, Shape{count}} : s.Operand(2)});
+  if (!transpose_a && !transpose_b) s.RunsAsOne();
   return absl::OkStatus();
 }
 

@@ -49,6 +49,12 @@ void AddSlice(Speller& s, int64_t start, int64_t stop, int64_t step) {
                   IntVector({step})});
 }
 
+void AddPad(Speller& s, Speller::Input pads) {
+  const Attribute* value = s.attributes().Find("value");
+  s.Add("Pad",
+        {s.Operand(), std::move(pads), value == nullptr ? Speller::Input() : s.Scalar(*value)});
+}
+
 }  // namespace
 
 absl::Status SpellMove(Speller& s) {
@@ -126,17 +132,26 @@ absl::Status SpellCat(Speller& s) {
 }
 
 absl::Status SpellPad(Speller& s) {
-  const Attribute* value = s.attributes().Find("value");
-  s.Add("Pad", {s.Operand(), IntVector(FrontsThenBacks(s.attributes().GetInts("pads"))),
-                value == nullptr ? Speller::Input() : s.Scalar(*value)});
+  AddPad(s, IntVector(FrontsThenBacks(s.attributes().GetInts("pads"))));
   return absl::OkStatus();
 }
 
-// take, gather, flip and slice_scatter.
+// take, gather, flip, slice_scatter, slice_dynamic and pad_dynamic.
 absl::Status SpellIndexed(Speller& s) {
   const Attributes axis = {{"axis", s.axis()}};
   if (s.op() == "flip") {
     AddSlice(s, -1, std::numeric_limits<int64_t>::min(), -1);
+  } else if (s.op() == "slice_dynamic") {
+    s.Add("Slice", {s.Operand(), s.Operand(1), s.Operand(2), IntVector({s.axis()}),
+                    IntVector({s.attributes().GetInt("step", 1)})});
+  } else if (s.op() == "pad_dynamic") {
+    const auto zeros = [](int64_t count) { return IntVector(Ints(count)); };
+    std::vector<Speller::Input> pads = {s.Operand(1), s.Operand(2)};
+    if (s.rank() > 1) pads.insert(pads.begin() + 1, zeros(s.rank() - 1));
+    if (s.axis() > 0) pads.insert(pads.begin(), zeros(s.axis()));
+    if (s.axis() < s.rank() - 1) pads.emplace_back(zeros(s.rank() - 1 - s.axis()));
+    AddPad(s, s.Add("Concat", std::move(pads), {{"axis", int64_t{0}}}));
+    s.RunsAsOne();
   } else if (s.op() == "slice_scatter") {
     const Dim& extent = s.shape()[s.axis()];
     if (!extent.is_static()) return s.Unwritable();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "formats/onnx/export/speller.h"
@@ -81,6 +82,7 @@ absl::Status SpellUnary(Speller& s) {
   if (s.op() == "silu" && s.opset() < 24) return AddSynonym(s, "mul", {x, s.Add("Sigmoid", {x})});
   const Synonym* synonym = SynonymOfOp(s.op());
   if (synonym == nullptr) return s.Unwritable();
+  if (s.op() == "gelu" && s.opset() < synonym->since) return SpellAsFused(s);
   Attributes attributes;
   for (const Setting& setting : SettingsOf(*synonym->info, s.attributes())) {
     const auto key = std::ranges::find(synonym->keys, setting.name, &Synonym::Key::setting);
@@ -135,8 +137,8 @@ absl::Status SpellPerChannel(Speller& s) {
 // Writes the terms of a formula, each once however often it occurs.
 class FormulaWriter {
  public:
-  explicit FormulaWriter(Speller& s)
-      : s_(s), tokens_(absl::StrSplit(s.attributes().GetString(kFormulaAttribute), ' ')) {}
+  FormulaWriter(Speller& s, absl::string_view formula)
+      : s_(s), tokens_(absl::StrSplit(formula, ' ')) {}
 
   std::optional<Input> Term() {
     constexpr size_t kLongestFormula = 64;
@@ -237,10 +239,27 @@ absl::Status SpellQuantization(Speller& s) {
   return absl::OkStatus();
 }
 
-absl::Status SpellFormula(Speller& s) {
-  const std::optional<Input> result = FormulaWriter(s).Term();
+absl::Status SpellFormula(Speller& s, absl::string_view formula) {
+  const std::optional<Input> result = FormulaWriter(s, formula).Term();
+  s.RunsAsOne();
   const bool written = result && std::holds_alternative<NodeSequence::Earlier>(*result);
   return written ? absl::OkStatus() : s.Unwritable();
+}
+
+absl::Status SpellAsFused(Speller& s) {
+  // In a narrower type, the squares could overflow.
+  if (s.dtype() != DType::kFloat32) return s.Unwritable();
+  if (s.op() == "gelu") {
+    return SpellFormula(
+        s, s.attributes().GetString("approximate") == "tanh"
+               ? "Mul Mul $0 0.5 Add Tanh Mul Add $0 Mul Pow $0 3 0.044715 0.7978845608 1"
+               : "Mul Mul $0 Add Erf Div $0 1.41421356237 1 0.5");
+  }
+  const bool centres = s.op() == "layer_norm";
+  const std::string scaled = absl::StrFormat(
+      "Mul Div %1$s Sqrt Add ReduceMean Pow %1$s 2 %2$.17g $1",
+      centres ? "Sub $0 ReduceMean $0" : "$0", s.attributes().GetFloat("eps", 1e-5));
+  return SpellFormula(s, centres ? "Add " + scaled + " $2" : scaled);
 }
 
 }  // namespace tautomer::internal::onnx

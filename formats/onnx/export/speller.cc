@@ -26,7 +26,8 @@ absl::Status SpellRange(Speller& s) {
 
 absl::Status SpellByForm(Speller& s) {
   const OperatorInfo* info = FindOperator(s.op());
-  if (s.attributes().Has(kFormulaAttribute)) return SpellFormula(s);
+  if (s.attributes().Has(kFormulaAttribute))
+    return SpellFormula(s, s.attributes().GetString(kFormulaAttribute));
   if (HasTrait(s.op(), kReadsCodes) || HasTrait(s.op(), kWritesCodes)) return SpellQuantization(s);
   if (s.op() == "arange") return SpellRange(s);
   switch (info == nullptr ? Form::kFixed : info->form) {

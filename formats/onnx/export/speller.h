@@ -45,6 +45,7 @@ class Speller {
   Input Reduce(const std::string& op_type, Input input, const Ints& axes, bool keep);
   // Says which shape the last step gives.
   void Gives(Shape shape);
+  void RunsAsOne() { spelling_.runs_as_one = true; }
 
   // The error for a call that cannot be written.
   absl::Status Unwritable() const;
@@ -70,7 +71,9 @@ absl::Status SpellIndexed(Speller& s);
 absl::Status SpellPointwise(Speller& s);
 absl::Status SpellChannel(Speller& s);
 absl::Status SpellQuantization(Speller& s);
-absl::Status SpellFormula(Speller& s);
+absl::Status SpellFormula(Speller& s, absl::string_view formula);
+// A GELU or a norm that the opset lacks, in the nodes that ONNX Runtime fuses again.
+absl::Status SpellAsFused(Speller& s);
 
 // spell_compute.cc
 absl::Status SpellReduce(Speller& s);

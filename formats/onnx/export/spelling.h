@@ -41,6 +41,8 @@ struct NodeSequence {
   std::optional<Shape> shape;
   // It needs a Reshape of the result, or of an operand that is no vector of parameters.
   bool reshapes_data = false;
+  // Runtimes fuse the steps, or all but the last work on sizes.
+  bool runs_as_one = false;
 };
 
 // Gives Unimplemented for a call that the opset cannot express. `preferred` is an op_type to use
