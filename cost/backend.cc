@@ -107,6 +107,7 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
   row.Read("max_operands", kernel.max_operands);
   row.Read("max_taps", kernel.max_taps);
   row.Read("lanes", kernel.rates.lanes);
+  row.Read("depth", kernel.rates.depth);
   row.Read("constant_operands", kernel.constant_operands);
   kernel.axis = row.ReadChoice<AxisPlace>("axis", {"innermost", "outermost", "spatial"});
   kernel.move = row.ReadChoice<MoveKind>("move", {"rows", "matrices", "elements"});
@@ -129,7 +130,9 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
           .value_or(Layout::kChannelsFirst);
   row.Read("preserved", kernel.preserved);
   kernel.rates = ReadRates(row, kernel.rates);
-  if (kernel.rates.lanes < 1) row.Fail(row.table().source(), "`lanes` must be at least 1");
+  if (kernel.rates.lanes < 1 || kernel.rates.depth < 1) {
+row.Fail(row.table().source(), "`lanes` and `depth` must be at least 1");
+}
   const auto out_of_range = [](int64_t rank) { return rank < 0 || rank > kMaxRank; };
   if (out_of_range(kernel.max_rank) || std::ranges::any_of(kernel.ranks, out_of_range) ||
       std::ranges::any_of(kernel.constant_operands, out_of_range)) {

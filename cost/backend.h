@@ -28,8 +28,9 @@ struct Rates {
   double run = 0;
   double tile = 0;
   double mac = 0;
-  // Columns are multiplied this many at a time, and a part costs as much as a whole.
+  // So many columns and channels are multiplied at a time, and fewer cost as much.
   int64_t lanes = 1;
+  int64_t depth = 1;
 };
 
 enum class Layout : uint8_t { kChannelsFirst, kChannelsLast, kFollows, kAny };

@@ -204,8 +204,10 @@ double CostModel::Price(const Usage& usage, const Rates& rates) const {
     bytes += work.elements[i] * (packed ? 0.5 : ByteWidth(dtype));
     largest = std::max(largest, work.elements[i]);
   }
-  const auto lanes = static_cast<double>(rates.lanes);
-  const double macs = work.macs * (std::ceil(work.columns / lanes) * lanes / work.columns);
+  const auto waste = [](double size, int64_t step) {
+    return std::ceil(size / static_cast<double>(step)) * static_cast<double>(step) / size;
+  };
+  const double macs = work.macs * waste(work.columns, rates.lanes) * waste(work.depth, rates.depth);
   const double cost = rates.launch + rates.byte * bytes + rates.element * largest +
                       rates.run * work.runs + rates.tile * work.tiles + rates.mac * macs;
   if (!backend().cost_function) return cost;

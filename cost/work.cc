@@ -150,8 +150,10 @@ class Meter {
     const double per_position = work_.elements[1] / Size(call_.operands[1].shape[0]);
     work_.macs =
         per_position * (call_.attributes.GetBool("transposed") ? work_.elements[0] : written());
+    const auto groups = static_cast<double>(call_.attributes.GetInt("groups", 1));
     work_.columns = Size(ChannelsFirstShape(call_, call_.result().shape)[1]) /
-                    static_cast<double>(call_.attributes.GetInt("groups", 1));
+                    groups;
+    work_.depth = Size(ChannelsFirstShape(call_, call_.operands[0].shape)[1]) / groups;
   }
 
   const Call& call_;

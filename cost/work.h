@@ -20,6 +20,8 @@ struct Work {
   double macs = 0;
   // How many outputs of a product, or of one group of a convolution, read the same inputs.
   double columns = 1;
+  // How many channels a group of a convolution reads at each tap.
+  double depth = 1;
   // The size of a window, or of a row that is normalized.
   double taps = 0;
 

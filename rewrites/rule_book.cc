@@ -2,6 +2,7 @@
 
 #include "cost/nearest.h"
 #include "egraph/syntax.h"
+#include "ir/known_attributes.h"
 #include "ir/status.h"
 #include "rewrites/equations/apply.h"
 #include "rewrites/equations/rule_file.h"
@@ -33,7 +34,7 @@ struct Algorithm {
   Grade grade = Grade::kExact;
 };
 
-// One that works on plain values, outside integer kernels.
+// Unless it names a dequantize, it keeps off integer kernels.
 constexpr Algorithm InSet(const char* set, Grade grade, Algorithm rule) {
   rule.set = set;
   rule.grade = grade;
@@ -74,6 +75,9 @@ constexpr Algorithm kAlgorithms[] = {
     InSet("unfolding",   Grade::kRounding, {"unfold_conv",       "conv",          nullptr,  UnfoldConv}),
     InSet("depthwise",   Grade::kRounding, {"split_depthwise",   "conv",          nullptr,  SplitDepthwise}),
     InSet("depthwise",   Grade::kRounding, {"pool_as_conv",      "avg_pool",      nullptr,  PoolAsConv}),
+    InSet("depthwise",   Grade::kExact,    {"group_depthwise",   "conv",          "dequantize", GroupDepthwise}),
+    InSet("copies",      Grade::kExact,    {"expand_as_product", "expand",        nullptr,  ExpandAsProduct}),
+    InSet("copies",      Grade::kExact,    {"resize_as_expand",  "resize_nearest", nullptr, ResizeAsExpand}),
     InSet("norms",       Grade::kRounding, {"open_group_norm",   "group_norm",    nullptr,  OpenGroupNorm}),
     InSet("norms",       Grade::kRounding, {"open_group_norm",   "instance_norm", nullptr,  OpenGroupNorm}),
 };
@@ -82,6 +86,7 @@ constexpr Algorithm kAlgorithms[] = {
 bool MayRespell(const Algorithm& rule, const StepGuard& guard, const Term& term) {
   const Call& call = term.call();
   const auto is_f32 = [](const Type& type) { return SameElements(type, {DType::kFloat32}); };
+  if (term.op.Is("dequantize")) return HasKnownAttributes(call);
   if (!term.op.info->Knows(call.attributes) || guard.IsIntegerKernel(term.from.node)) return false;
   return rule.grade == Grade::kExact || (guard.MayRound(term.from.node) && is_f32(call.result()) &&
                                          std::ranges::all_of(call.operands, is_f32));

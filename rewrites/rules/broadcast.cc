@@ -1,7 +1,9 @@
 // Broadcasting and explicit expansion stand in for each other.
 #include <algorithm>
+#include <bit>
 
-#include "rewrites/rules/rules.h"
+#include "ir/window.h"
+#include "rewrites/rules/expansion.h"
 
 namespace tautomer::internal {
 namespace {
@@ -61,6 +63,46 @@ void AbsorbExpand(RuleContext& context, const Match& match) {
   operands[match.position] = match.inner.operands[0];
   const ClassId small = rewriter.Add(term, WithSignature(term.call(), *signature), operands);
   rewriter.Equate(term.result, rewriter.Add(*crossed, expand, {small}));
+}
+
+// expand(x) = x * [1, 1, ...], with a 1 for each copy
+void ExpandAsProduct(RuleContext& context, const Match& match) {
+  constexpr int64_t kMostCopies = 1024;
+  const Call& expand = match.outer.call();
+  Shape copies;
+  for (size_t i = 0; i < expand.result().shape.size(); ++i) {
+    copies.push_back(*expand.result().shape[i].DividedBy(expand.operands[0].shape[i]));
+  }
+  if (!SameElements(expand.result(), {DType::kFloat32}) || match.outer.from.crossings > 0 ||
+      !IsStatic(copies) || Product(copies).factor() > kMostCopies) {
+    return;
+  }
+  Expansion new_nodes(context, match.outer);
+  const ValueId data = new_nodes.Operand(0);
+  new_nodes.Equate(new_nodes.Add("mul", {data, new_nodes.Filled(copies, 1)}));
+}
+
+// A nearest resize by a power of two repeats each element, however it rounds its positions.
+void ResizeAsExpand(RuleContext& context, const Match& match) {
+  const Call& resize = match.outer.call();
+  const Shape& before = resize.operands[0].shape;
+  const absl::Span<const double> scales = resize.attributes.GetFloats("scales");
+  if (IsChannelsLast(resize) || before.size() > 4) return;
+  Shape once = {before[0], before[1]};
+  Shape repeated = once;
+  for (size_t i = 2; i < before.size(); ++i) {
+    const Dim factor = resize.result().shape[i].DividedBy(before[i]).value_or(0);
+    if (!factor.is_static() || !std::has_single_bit(static_cast<uint64_t>(factor.factor())) ||
+        (!scales.empty() && scales[i - 2] != static_cast<double>(factor.factor()))) {
+      return;
+    }
+    once.insert(once.end(), {before[i], 1});
+    repeated.insert(repeated.end(), {before[i], factor});
+  }
+  const Type& type = resize.result();
+  const Call expand = {"expand", {}, {WithShape(type, once)}, {WithShape(type, repeated)}};
+  context.rewriter.Equate(match.outer.result,
+                          context.rewriter.Add(match.outer, expand, match.outer.operands));
 }
 
 // prelu(x, [s]) = prelu(x, [s, s, ...])

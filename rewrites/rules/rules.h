@@ -102,11 +102,14 @@ void MergeProjections(RuleContext& context, const Match& match);
 // windows.cc
 void UnfoldConv(RuleContext& context, const Match& match);
 void SplitDepthwise(RuleContext& context, const Match& match);
+void GroupDepthwise(RuleContext& context, const Match& match);
 void PoolAsConv(RuleContext& context, const Match& match);
 void OpenGroupNorm(RuleContext& context, const Match& match);
 
 // broadcast.cc
 void AbsorbExpand(RuleContext& context, const Match& match);
+void ExpandAsProduct(RuleContext& context, const Match& match);
+void ResizeAsExpand(RuleContext& context, const Match& match);
 void ExpandPreluSlope(RuleContext& context, const Match& match);
 
 // carry.cc

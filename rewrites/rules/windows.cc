@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/elements.h"
 #include "ir/shape.h"
 #include "ir/window.h"
 #include "rewrites/rules/expansion.h"
@@ -24,6 +25,12 @@ std::vector<WindowAxis> PlainWindows(const Call& call) {
   std::vector<WindowAxis> windows;
   for (int axis = 0; axis < spatial; ++axis) windows.push_back(WindowAlong(call, axis));
   return windows;
+}
+
+bool IsLargeDepthwise(const Call& conv) {
+  const Shape& weight = conv.operands[1].shape;
+  return !PlainWindows(conv).empty() && weight[0] == conv.attributes.GetInt("groups", 1) &&
+         weight[1] == 1 && IsStatic(weight) && Product(weight).factor() > kMostTaps * weight[0].factor();
 }
 
 // `count` taps of a kernel's axis, `step` apart.
@@ -185,20 +192,14 @@ void UnfoldConv(RuleContext& context, const Match& match) {
 void SplitDepthwise(RuleContext& context, const Match& match) {
   const Call& call = match.outer.call();
   const std::vector<WindowAxis> windows = PlainWindows(call);
-  const Type& weight = call.operands[1];
-  if (windows.empty() || weight.shape[0] != call.attributes.GetInt("groups", 1) ||
-      weight.shape[1] != 1 || !context.rewriter.HasOwnWeights(match.outer)) {
-    return;
-  }
+  if (!IsLargeDepthwise(call) || !context.rewriter.HasOwnWeights(match.outer)) return;
   std::vector<std::vector<Taps>> groups = {
       SymmetricGroups(windows.back().kernel, kMostTaps / std::ssize(windows))};
   if (windows.size() == 2) {
     groups.insert(groups.begin(), SymmetricGroups(windows[0].kernel, kMostTaps / groups[0][0].count));
   }
   const std::vector<std::vector<Taps>> blocks = Blocks(groups);
-  if (Count(weight).factor() <= kMostTaps * weight.shape[0].factor() || blocks.size() > kMostSummands) {
-    return;
-  }
+  if (blocks.size() > kMostSummands) return;
   Expansion new_nodes(context, match.outer);
   std::optional<ValueId> sum;
   for (const std::vector<Taps>& block : blocks) {
@@ -228,6 +229,49 @@ void SplitDepthwise(RuleContext& context, const Match& match) {
     sum = sum ? new_nodes.Add("add", {*sum, part}) : part;
   }
   if (new_nodes.Fits(*sum)) new_nodes.Equate(*sum);
+}
+
+// conv(dq(x), dq(w)), depthwise, = conv(dq(x), dq(w on the diagonals of groups of 8 channels))
+// The sums of codes stay the same, which a split would round in parts.
+void GroupDepthwise(RuleContext& context, const Match& match) {
+  constexpr int64_t kGroup = 8;
+  Rewriter& rewriter = context.rewriter;
+  const Term& conv = match.outer;
+  const Term& dequantize = match.inner;
+  const Type& weight = conv.call().operands[1];
+  const int64_t channels = weight.shape[0].factor();
+  const int64_t taps = Count(weight).factor() / channels;
+  if (match.position != 1 || !IsLargeDepthwise(conv.call()) || channels % kGroup != 0 ||
+      rewriter.Terms(conv.operands[0], "dequantize").empty() ||
+      !rewriter.IsWeight(dequantize.result) || rewriter.IsSharedWeight(dequantize.result)) {
+    return;
+  }
+  const auto is_zero = [](double code) { return code == 0; };
+  const bool per_channel = dequantize.operands.size() > 1;
+  const Shape& own = dequantize.call().operands[0].shape;
+  const std::optional<Floats> codes = rewriter.Values(dequantize.operands[0]);
+  if (!codes || dequantize.call().attributes.GetInt("zero_point") != 0 ||
+      (per_channel && (own[0] != channels || dequantize.call().attributes.GetInt("axis") != 0)) ||
+      (dequantize.operands.size() > 2 &&
+       !std::ranges::all_of(rewriter.Values(dequantize.operands[2]).value_or(Floats{1}), is_zero))) {
+    return;
+  }
+  Floats diagonal(codes->size() * kGroup);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    std::copy_n(codes->begin() + channel * taps, taps,
+                diagonal.begin() + (channel * kGroup + channel % kGroup) * taps);
+  }
+  Call wider = dequantize.call();
+  wider.operands[0].shape = wider.results[0].shape = {channels, kGroup * taps};
+  Classes parts(dequantize.operands.begin(), dequantize.operands.end());
+  parts[0] = rewriter.AddConstant({.node = dequantize.from.node}, wider.operands[0],
+                                  LoaderOf(FromDoubles(wider.operands[0], diagonal)));
+  Call grouped = conv.call();
+  grouped.operands[1].shape[1] = kGroup;
+  grouped.attributes.Set("groups", channels / kGroup);
+  Classes operands(conv.operands.begin(), conv.operands.end());
+  operands[1] = rewriter.Add(dequantize, wider, parts);
+  rewriter.Equate(conv.result, rewriter.Add(conv, grouped, operands));
 }
 
 // avg_pool(x) = conv(x, [1 / k, 1 / k, ...]), depthwise, where every window has the divisor k.
