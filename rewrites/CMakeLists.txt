@@ -1,5 +1,5 @@
 # The built-in rule sets become string literals.
-file(GLOB sets CONFIGURE_DEPENDS rules/*.rules)
+file(GLOB sets CONFIGURE_DEPENDS rules/*.rules ${Tautomer_SOURCE_DIR}/backends/*/*.rules)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sets})
 set(rows "")
 foreach(set IN LISTS sets)

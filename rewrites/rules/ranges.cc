@@ -131,9 +131,11 @@ void SliceOfCat(RuleContext& context, const Match& match) {
   const Term& cat = match.inner;
   const std::optional<Columns> cut = ColumnsOf(match.outer.call());
   if (!cut || cut->rows != RowsOf(cat.call())) return;
-  // All widths of a cat have the same symbols. Count in those.
+  // Count in the symbols of the widths, which differ only in a cat that states its sum.
   const Dim unit = *cut->width.DividedBy(cut->width.factor());
-  if (cut->length != unit * cut->length.factor()) return;
+  const auto counts = [&](const Dim& width) { return width == unit * width.factor(); };
+  const auto width_of = [&](const Type& part) { return WidthOf(part, cut->rows); };
+  if (!counts(cut->length) || !std::ranges::all_of(cat.call().operands, counts, width_of)) return;
   Classes parts;
   int64_t offset = 0;
   for (size_t i = 0; i < cat.operands.size(); ++i) {
