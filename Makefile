@@ -60,7 +60,7 @@ fuzz: asan-build $(VENV)/requirements.txt ## Fuzz each reader for ten minutes
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -artifact_prefix=build/@-
 
 bench: $(VENV)/requirements.txt ## Compare with greedy passes; writes build/results
-	@$(INSTALL_PACKAGES) build test
+	@$(INSTALL_PACKAGES) build test bench
 	cmake --preset release --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
 	  -DTAUTOMER_BUILD_BENCHMARKS=ON -DTAUTOMER_BUILD_PYTHON=ON
 	cmake --build build/release -j $(JOBS)

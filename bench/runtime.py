@@ -1,11 +1,12 @@
-"""Runs and times `.pte` programs on ExecuTorch's runtime, on one thread."""
+"""Runs and times `.pte` programs on ExecuTorch's runtime."""
 
 from __future__ import annotations
 
+import functools
 import math
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -15,10 +16,12 @@ from executorch.extension.pybindings import portable_lib
 class Executable:
     """A loaded method."""
 
-    def __init__(self, pte: bytes, method: str = "forward") -> None:
-        # A delegate keeps the pool that it was loaded with, so the pool is replaced only once.
-        if portable_lib._threadpool_get_thread_count() != 1:
-            portable_lib._unsafe_reset_threadpool(1)
+    def __init__(self, pte: bytes, method: str = "forward", threads: int = 1) -> None:
+        # A delegate keeps the pool that it was loaded with, so a program for another number of
+        # threads must be gone by now.
+        if portable_lib._threadpool_get_thread_count() != threads:
+            portable_lib._unsafe_reset_threadpool(threads)
+        self._clock = time.thread_time_ns if threads == 1 else time.perf_counter_ns
         self._pte = pte  # The runtime does not copy it.
         self._program = portable_lib._load_program_from_buffer(pte)
         self._method = self._program.load_method(method)
@@ -27,11 +30,11 @@ class Executable:
         return list(self._method(inputs))
 
     def seconds(self, inputs: Sequence[object]) -> float:
-        """Returns the CPU time of one run, without the copying of inputs and outputs."""
+        """Returns the time of one run without its copies: CPU time on one thread, else latency."""
         self._method.set_inputs(inputs)
-        start = time.thread_time_ns()
+        start = self._clock()
         self._method.execute()
-        return (time.thread_time_ns() - start) / 1e9
+        return (self._clock() - start) / 1e9
 
 
 def loads(pte: bytes) -> bool:
@@ -69,20 +72,27 @@ class Timing:
 
 
 def time_interleaved(
-    ptes: Sequence[bytes], inputs: Sequence[object], copies: int = 5, rounds: int = 4
+    ptes: Sequence[bytes],
+    inputs: Sequence[object],
+    copies: int = 5,
+    rounds: int = 4,
+    threads: int = 1,
+    peers: Sequence[Callable[[], float]] = (),
 ) -> list[Timing]:
     """Times programs in turn, each sample being the median of the runs that fit in 20 ms.
 
     Where a program's buffers happen to lie changes its speed, so each is loaded several times.
+    Each of `peers` times one run of something else, and takes its turn after the programs.
     """
-    samples: list[list[float]] = [[] for _ in ptes]
+    samples: list[list[float]] = [[] for _ in (*ptes, *peers)]
     for _ in range(copies):
-        executables = [Executable(pte) for pte in ptes]
-        warm = [min(each.seconds(inputs) for _ in range(2)) for each in executables]
+        loaded = (Executable(pte, threads=threads) for pte in ptes)
+        timers = [*(functools.partial(each.seconds, inputs) for each in loaded), *peers]
+        warm = [min(timer() for _ in range(2)) for timer in timers]
         runs = min(math.ceil(0.02 / max(*warm, 1e-6)), 200)
-        turns = list(zip(executables, samples, strict=True))
+        turns = list(zip(timers, samples, strict=True))
         for _ in range(rounds):
             turns.reverse()
-            for executable, taken in turns:
-                taken.append(statistics.median(executable.seconds(inputs) for _ in range(runs)))
+            for timer, taken in turns:
+                taken.append(statistics.median(timer() for _ in range(runs)))
     return [Timing(taken) for taken in samples]

@@ -36,12 +36,12 @@ class Recipe:
         """Returns the model in evaluation mode, with the same weights every time.
 
         Freshly initialized biases and norms are zeros and ones, under which a wrong rewrite could
-        go unnoticed. So vectors get some noise, and batch norms the statistics of one batch.
+        go unnoticed. So they get some noise, and batch norms the statistics of one batch.
         """
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             model = self.make().eval()
-            for vector in (p for p in model.parameters() if p.ndim == 1):
+            for vector in (p for p in model.parameters() if p.ndim == 1 or not p.any()):
                 vector.add_(torch.empty_like(vector).normal_(std=0.05))
             kinds = (nn.BatchNorm1d, nn.BatchNorm2d)
             if norms := [module for module in model.modules() if isinstance(module, kinds)]:
@@ -72,7 +72,7 @@ class HiddenStates(nn.Module):
         return self.inner(x).last_hidden_state
 
 
-class _CausalHiddenStates(HiddenStates):
+class CausalHiddenStates(HiddenStates):
     """Passes a ready-made causal mask, because quantizers cannot observe an infinite one."""
 
     def __init__(self, inner: nn.Module, tokens: int = _TOKENS) -> None:
@@ -234,7 +234,7 @@ def _llama() -> Any:
 
     sizes = _transformer_sizes(176)
     config = transformers.LlamaConfig(num_key_value_heads=2, use_cache=False, **sizes)
-    return _CausalHiddenStates(transformers.LlamaModel(config))
+    return CausalHiddenStates(transformers.LlamaModel(config))
 
 
 @_model(80, 100)
@@ -347,10 +347,14 @@ def _llama_135m() -> Any:
         use_cache=False,
         attn_implementation="eager",
     )
-    return _CausalHiddenStates(transformers.LlamaModel(config), tokens=128)
+    return CausalHiddenStates(transformers.LlamaModel(config), tokens=128)
 
 
 FULL_SIZE_NAMES = tuple(_RECIPES)[len(NAMES) :]
+
+
+def recipe(name: str) -> Recipe:
+    return _RECIPES[name]
 
 
 def inputs(name: str, seed: int = 0) -> tuple[Tensor, ...]:

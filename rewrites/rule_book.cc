@@ -80,6 +80,8 @@ constexpr Algorithm kAlgorithms[] = {
     InSet("copies",      Grade::kExact,    {"resize_as_expand",  "resize_nearest", nullptr, ResizeAsExpand}),
     InSet("norms",       Grade::kRounding, {"open_group_norm",   "group_norm",    nullptr,  OpenGroupNorm}),
     InSet("norms",       Grade::kRounding, {"open_group_norm",   "instance_norm", nullptr,  OpenGroupNorm}),
+    InSet("layer_norms", Grade::kRounding, {"as_layer_norm",     "group_norm",    nullptr,  GroupNormAsLayerNorm}),
+    InSet("layer_norms", Grade::kRounding, {"as_layer_norm",     "instance_norm", nullptr,  GroupNormAsLayerNorm}),
 };
 // clang-format on
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs the Debian packages that are missing for the named jobs: build, test, lint, sanitize.
+# Installs the Debian packages that are missing for the named jobs: build, test, bench, lint, sanitize.
 set -euo pipefail
 
 declare -A packages=(
@@ -8,6 +8,7 @@ declare -A packages=(
            libzip-dev nlohmann-json3-dev"
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3-dev python3-venv git
           clang-19 chromium fonts-dejavu-core graphviz time"
+  [bench]="pocketsphinx-testdata"
   [lint]="clang-19 clang-format-19 clang-tidy-19 git"
   [sanitize]="clang-19 libclang-rt-19-dev llvm-19 libgtest-dev libgmock-dev"
 )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 from torch import Tensor, nn
 
-from bench.zoo import HiddenStates, Recipe
+from bench.zoo import CausalHiddenStates, HiddenStates, Recipe
 
 _TOKENS = 128
 
@@ -83,13 +84,20 @@ WIDE = {
     "convnext_tiny": _timm("convnext_tiny", depths=(1, 1, 2, 1)),
     "mobilevit_s": _timm("mobilevit_s", side=256),
     "minilm": _transformers("BertModel", hidden_size=384, num_attention_heads=12, **_SMALL_TEXT),
-    "llama": _transformers(
+    "smol_llama": _transformers(
         "LlamaModel", hidden_size=576, num_attention_heads=9, num_key_value_heads=3, **_SMALL_TEXT
     ),
-    "whisper": _transformers(
+    "whisper_encoder": _transformers(
         "WhisperModel", 80, 3000, part="encoder", encoder_layers=2, decoder_layers=1
     ),
     "wav2vec2": _transformers("Wav2Vec2Model", 16000, num_hidden_layers=2),
+}
+
+# XNNPACK's quantizer fails on the integer arithmetic with which Llama makes its own mask.
+QUANTIZABLE = {
+    "smol_llama": dataclasses.replace(
+        WIDE["smol_llama"], make=lambda: CausalHiddenStates(WIDE["smol_llama"].make().get_submodule("inner"), _TOKENS)
+    )
 }
 
 OTHERS = {
@@ -108,8 +116,8 @@ OTHERS = {
     "mixer": _timm("mixer_s32_224"),
     "xcit": _timm("xcit_tiny_12_p16_224", depth=2, cls_attn_layers=1),
     "efficientnet": _timm("efficientnet_b0"),
-    "resnet18": _timm("resnet18"),
-    "shufflenet": Recipe(_shufflenet, (3, 224, 224)),
+    "resnet18_full": _timm("resnet18"),
+    "shufflenet_x1": Recipe(_shufflenet, (3, 224, 224)),
     "unet": Recipe(_Denoiser, (4, 32, 32)),
     "lstm": Recipe(_Tagger, (12, 64)),
 }

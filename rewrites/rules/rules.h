@@ -104,6 +104,9 @@ void UnfoldConv(RuleContext& context, const Match& match);
 void SplitDepthwise(RuleContext& context, const Match& match);
 void GroupDepthwise(RuleContext& context, const Match& match);
 void PoolAsConv(RuleContext& context, const Match& match);
+
+// group_norms.cc
+void GroupNormAsLayerNorm(RuleContext& context, const Match& match);
 void OpenGroupNorm(RuleContext& context, const Match& match);
 
 // broadcast.cc

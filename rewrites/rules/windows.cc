@@ -301,25 +301,4 @@ void PoolAsConv(RuleContext& context, const Match& match) {
                                  {{"stride", stride}, {"pads", pads}, {"groups", channels.factor()}}));
 }
 
-// group_norm(x, w, b) = layer_norm(x by groups) * w + b, and so for an instance norm.
-void OpenGroupNorm(RuleContext& context, const Match& match) {
-  const Call& call = match.outer.call();
-  const Shape& shape = call.result().shape;
-  if (IsChannelsLast(call) || !shape[1].is_static() || !call.attributes.Has("eps")) return;
-  const int64_t groups = call.op == "group_norm" ? call.attributes.GetInt("groups", 1) : shape[1].factor();
-  const Dim rows = shape[0] * groups;
-  Expansion new_nodes(context, match.outer);
-  ValueId value = new_nodes.View(new_nodes.Operand(0), {rows, *Product(shape).DividedBy(rows)});
-  value = new_nodes.Add("layer_norm", {value},
-                        {{"rank", int64_t{1}}, {"eps", call.attributes.GetFloat("eps")}});
-  value = new_nodes.View(value, shape);
-  Shape by_channel(shape.size(), 1);
-  by_channel[1] = shape[1];
-  for (size_t i = 1; i < call.operands.size(); ++i) {
-    value = new_nodes.Add(i == 1 ? "mul" : "add",
-                          {value, new_nodes.View(new_nodes.Operand(i), by_channel)});
-  }
-  new_nodes.Equate(value);
-}
-
 }  // namespace tautomer::internal
