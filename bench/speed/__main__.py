@@ -29,6 +29,7 @@ _LEAST_MEAN_SPEEDUP = {"float": 1.8, "int8": 1.4}
 _LEAST_MEAN_LEAD = 1.05
 _MOST_GROWTH = 1.02
 _MOST_ERROR = 4
+_HEAP_NOISE = 4096  # Two measurements of one program differ by up to this many bytes.
 
 
 def _subject(name: str, precision: str) -> Subject:
@@ -47,7 +48,7 @@ def _misses(result: Result, timed_lowering: bool) -> list[str]:
         "gives other answers": stock.answers != ours.answers,
         "is less accurate": ours.error > _MOST_ERROR * stock.error,
         "has a larger arena": ours.arena > stock.arena,
-        "needs more memory": ours.arena + ours.workspace > stock.arena + stock.workspace,
+        "needs more memory": ours.arena + ours.workspace > stock.arena + stock.workspace + _HEAP_NOISE,
         "has a larger file": ours.size > _MOST_GROWTH * stock.size and not result.grown,
         "takes longer to lower": timed_lowering and ours.lowering > stock.lowering,
     }

@@ -173,6 +173,13 @@ ValueId IndexStep(Draft& draft, ValueId x) {
     return draft.Apply(op, {x, source},
                        {{"axis", axis}, {"start", int64_t{1}}, {"stop", int64_t{2}}});
   }
+  if (op == "take" && draft.rank(x) >= 2 && draft.Chance(15)) {
+    Type picked = draft.type(x);
+    picked.shape[0] = picked.shape[1] = 2;
+    const ValueId rows = draft.Constant({DType::kInt64, {2, 1}}, -1, 0);
+    const ValueId columns = draft.Constant({DType::kInt64, {2}}, -1, 0);
+    return draft.Apply("take_nd", {x, rows, columns}, {{"axis", int64_t{0}}}, picked);
+  }
   Type type{DType::kInt64, op == "take" ? Shape(draft.Below(3), 2) : draft.shape(x)};
   if (op == "gather") type.shape[axis] = draft.Extent();
   const auto last = static_cast<double>(draft.shape(x)[axis].factor() - 1);

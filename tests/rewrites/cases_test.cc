@@ -27,7 +27,6 @@
 #include "absl/strings/strip.h"
 #include "gmock/gmock.h"
 #include "ir/text_file.h"
-#include "rewrites/equations/rule_file.h"
 #include "rewrites/round.h"
 #include "support/graphs.h"
 #include "tautomer/optimize.h"
@@ -185,14 +184,13 @@ TEST(RulesTest, EachIsDocumentedFiresAndHasATwin) {
   }
   const std::string manual = Must(internal::ReadTextFile(TAUTOMER_SOURCE "/docs/rewrites.md"));
   std::set<std::string> rules = {std::string(internal::kComposeRule),
-                                 std::string(internal::kLayoutRule)};
-  const Options options;
-  const internal::RuleBook book = Must(internal::RuleBook::For(options));
-  for (const internal::Rule& rule : book.rules()) rules.insert(rule.name);
-  for (const std::string& set : internal::BuiltInRuleSets()) {
+                                 std::string(internal::kLayoutRule), std::string(internal::kUnreadRule)};
+  for (const std::string& set : internal::RuleBook::Sets()) {
     EXPECT_TRUE(absl::StrContains(manual, "`" + set + "`")) << set;
-    for (const internal::Equation& equation : internal::BuiltInEquations(set))
-      rules.insert(equation.name);
+    const Options options = {.profile = Must(Profile::Parse(
+                                 absl::StrCat("version = 2\nname = 'one'\nrules = ['", set, "']"), set))};
+    const internal::RuleBook book = Must(internal::RuleBook::For(options));
+    for (const internal::Rule& rule : book.rules()) rules.insert(rule.name);
   }
   for (const std::string& rule : rules)
     EXPECT_TRUE(absl::StrContains(manual, "`" + rule + "`")) << rule;

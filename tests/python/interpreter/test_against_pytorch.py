@@ -303,6 +303,12 @@ for element in FLOATS:
 normalizations()
 for spatial in 1, 2, 3:
     windows(spatial)
+case(
+    "take_nd",
+    [rand(2, 5, 4, 3), torch.tensor([[4], [-5]]), torch.tensor([0, 3, -1])],
+    lambda x, i, j: x[:, i, j],
+    axis=1,
+)
 case("lookup", [rand(50, dtype=torch.int8), rand(256)], lambda x, table: table[x.long() + 128])
 
 
