@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "cli/extract.h"
 #include "cli/optimize_command.h"
 #include "cli/terminal.h"
@@ -32,6 +33,24 @@ std::string CheckSeconds(const std::string& text) {
 
 std::string CheckFileName(const std::string& text) {
   return text.empty() ? "needs a file name" : "";
+}
+
+// "name:1,3,224,224", where the name may hold colons too.
+void AddInputShape(const std::string& text, std::map<std::string, Ints>& shapes) {
+  const size_t colon = text.rfind(':');
+  bool valid = colon != std::string::npos && colon > 0;
+  Ints sizes;
+  if (valid && colon + 1 < text.size()) {
+    for (absl::string_view size : absl::StrSplit(absl::string_view(text).substr(colon + 1), ',')) {
+      valid &= absl::SimpleAtoi(size, &sizes.emplace_back()) && sizes.back() >= 0;
+    }
+  }
+  if (!valid)
+    throw CLI::ValidationError("--input-shape",
+                               "needs a name and sizes, as in x:1,3,224,224, got " + text);
+  if (!shapes.emplace(text.substr(0, colon), std::move(sizes)).second) {
+    throw CLI::ValidationError("--input-shape", "names " + text.substr(0, colon) + " twice");
+  }
 }
 
 void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
@@ -76,6 +95,14 @@ void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
           ->capture_default_str()
           ->check(CLI::Range(1, 1 << 30).description("")),
   };
+  app.add_option_function<std::vector<std::string>>(
+         "--input-shape",
+         [&](const std::vector<std::string>& texts) {
+           for (const std::string& text : texts) AddInputShape(text, flags.input_shapes);
+         },
+         "Fix the sizes of an ONNX input, as in x:1,3,224,224; may be repeated")
+      ->type_name("NAME:SIZES")
+      ->allow_extra_args(false);
   add_file("--dot", flags.dot, "Write the resulting graph for Graphviz");
   CLI::Option* convert = app.add_flag("--no-optimize", flags.convert_only, "Only read and write");
   for (CLI::Option* option : optimizing) convert->excludes(option);

@@ -30,6 +30,7 @@ struct CommandResult {
   Graph graph;
   std::optional<Report> report;
   std::optional<Verification> verification;
+  std::optional<Census> census;
 
   // Only a lossy rewrite excuses a difference, and then only one in the values.
   bool Refuted() const {
@@ -48,7 +49,8 @@ struct SideFile {
 constexpr SideFile kSideFiles[] = {
     {"--report", &OptimizeFlags::report,
      [](const OptimizeFlags&, const CommandResult& result) {
-       return ToJson(*result.report, result.verification ? &*result.verification : nullptr);
+       return ToJson(*result.report, result.verification ? &*result.verification : nullptr,
+                     result.census ? &*result.census : nullptr);
      }},
     {"--html", &OptimizeFlags::html,
      [](const OptimizeFlags& flags, const CommandResult& result) {
@@ -118,7 +120,8 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
   }
   RETURN_IF_ERROR(CheckDestinations(flags));
   progress.SetStep("reading");
-  ASSIGN_OR_RETURN(Graph graph, ReadGraph(flags.input, {options.profile.axis_signatures()}));
+  ASSIGN_OR_RETURN(Graph graph, ReadGraph(flags.input, {options.profile.axis_signatures(),
+                                                        flags.input_shapes, options.exact}));
   if (NamesFile(flags.output)) RETURN_IF_ERROR(CheckConversion(flags.input, flags.output));
   if (flags.convert_only) return CommandResult{.graph = std::move(graph)};
 
@@ -130,6 +133,7 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
   absl::StatusOr<Optimized> optimized = Optimize(graph, options);
   RETURN_IF_ERROR(internal::At(flags.input, optimized.status()));
   CommandResult result{std::move(graph), std::move(optimized->graph), std::move(optimized->report)};
+  result.census = TakeCensus(result.graph);
   if (flags.verify) {
     progress.SetStep("verifying");
     ASSIGN_OR_RETURN(result.verification,
@@ -162,7 +166,7 @@ void PrintSummary(std::ostream& stream, const OptimizeFlags& flags, const Comman
     }
     return;
   }
-  if (result.report) stream << Summarize(*result.report);
+  if (result.report) stream << Summarize(*result.report, result.census);
   if (result.verification) stream << Summarize(*result.verification);
   if (NamesFile(flags.output)) stream << "Wrote " << internal::Printable(flags.output) << ".\n";
   if (flags.output.empty()) stream << "No model was written; name a file with -o.\n";

@@ -1,6 +1,7 @@
 // The main job of optimize-egraph: read, optimize, verify, write.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct OptimizeFlags {
 
   std::string backend = "portable";
   std::vector<std::string> rule_files;
+  std::map<std::string, Ints> input_shapes;
   // Apart from the profile and the rules, which those two name.
   Options options;
   bool verify = false;

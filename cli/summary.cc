@@ -62,15 +62,17 @@ std::string OperatorTable(const Report& report) {
   return table + TableRow(width, std::string(kTotal), total);
 }
 
-std::string Outcome(const Report& report) {
+std::string Outcome(const Report& report, bool saw_all) {
   const double gain = report.cost_before - report.cost_after;
   const std::string change = gain == 0 || report.cost_before == 0
                                  ? absl::StrCat("is ", Abbreviated(report.cost_after))
                                  : absl::StrFormat("%s by %.3g%%", gain > 0 ? "fell" : "rose",
                                                    100 * std::abs(gain) / report.cost_before);
-  std::string line = absl::StrFormat(
-      "The cost on %s %s in %.2f s, %s", Printable(report.backend), change, report.seconds,
-      report.proven_optimal ? "proven optimal" : "not proven optimal");
+  std::string line = absl::StrFormat("The cost on %s %s in %.2f s, %s", Printable(report.backend),
+                                     change, report.seconds,
+                                     !report.proven_optimal ? "not proven optimal"
+                                     : saw_all              ? "proven optimal"
+                                               : "proven optimal around the opaque nodes");
   if (report.stop_reason != "saturated") {
     absl::StrAppend(&line, "; the search hit its ",
                     absl::StrReplaceAll(report.stop_reason, {{"_", " "}}));
@@ -88,9 +90,25 @@ std::string ListOf(absl::string_view label, const auto& items, const auto& descr
   return absl::StrCat(text, label, ": ", items.size() - kMaxListed, " more; see --report\n");
 }
 
+std::string CensusLines(const Census& census) {
+  int64_t opaque = 0;
+  for (const OpaqueNodes& nodes : census.opaque) opaque += nodes.count;
+  const std::string counts = absl::StrFormat("The file's nodes went from %d to %d.",
+                                             census.nodes_before, census.nodes_after);
+  if (opaque == 0) return counts + " None was opaque.\n";
+  const auto describe = [](const OpaqueNodes& nodes) {
+    return absl::StrCat(nodes.count, " ", nodes.op, ", as ", nodes.reason);
+  };
+  return absl::StrFormat("%s Of its %d operations, %d (%.1f%%) %s opaque.\n%s", counts,
+                         census.operations, opaque,
+                         100.0 * static_cast<double>(opaque) /
+                             static_cast<double>(std::max(census.operations, opaque)),
+                         opaque == 1 ? "was" : "were", ListOf("Opaque", census.opaque, describe));
+}
+
 }  // namespace
 
-std::string Summarize(const Report& report) {
+std::string Summarize(const Report& report, const std::optional<Census>& census) {
   const auto unsupported = [](const UnsupportedNode& node) {
     return absl::StrCat("`", node.name, "` (", node.op, "): ", node.reason);
   };
@@ -100,10 +118,10 @@ std::string Summarize(const Report& report) {
   const auto repair = [](const Repair& each) {
     return absl::StrCat("`", each.node, "`, as ", each.reason);
   };
-  return absl::StrCat(OperatorTable(report), "\n", Outcome(report),
-                      ListOf("Unsupported", report.unsupported, unsupported),
-                      ListOf("Repaired", report.repairs, repair),
-                      ListOf("Lossy", report.lossy, lossy));
+  return absl::StrCat(
+      OperatorTable(report), "\n", Outcome(report, !census || census->opaque.empty()),
+      census ? CensusLines(*census) : "", ListOf("Unsupported", report.unsupported, unsupported),
+      ListOf("Repaired", report.repairs, repair), ListOf("Lossy", report.lossy, lossy));
 }
 
 std::string Summarize(const Verification& verification) {

@@ -26,6 +26,7 @@ from bench import zoo
 from bench.lowering.overhead import totals
 from bench.onnx import latency, models, overhead, runtime
 from bench.onnx.peers import PEERS
+from bench.runtime import Timing
 from bench.table import print_row
 
 _STAGES = ("written", "run")
@@ -94,7 +95,7 @@ def _measure(name: str, model: onnx.ModelProto, options: argparse.Namespace, to:
         if left["Tautomer"] > left["best"]:
             to.faults.append(f"{name}: more overhead than the best other, as {stage}")
 
-    before, after = latency.time_interleaved([model, result], feeds[0])
+    before, after = map(Timing, latency.sample([model, result], feeds[0]))
     ratio = after / before
     to.rows.append(row | {"seconds": before.median, "latency": ratio.median})
     if ratio.differs_from_one and ratio.median > 1:

@@ -38,7 +38,8 @@ def _repeated(model: onnx.ModelProto, probe: Probe, copies: int) -> onnx.ModelPr
     for number in range(copies):
         node = result.graph.node.add()
         node.CopyFrom(kernel)
-        node.name = node.output[0] = f"copy {number}"
+        node.name = f"copy {number}"
+        node.output[:] = [f"{name} {number}" for name in kernel.output]
     return result
 
 

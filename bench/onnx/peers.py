@@ -8,10 +8,13 @@ import io
 from collections.abc import Callable
 
 import onnx
+import onnxscript.optimizer
 import onnxsim
 import onnxslim
 
 from bench.onnx import runtime
+
+_Peer = Callable[[onnx.ModelProto], onnx.ModelProto]
 
 
 def _onnxruntime(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -19,19 +22,25 @@ def _onnxruntime(model: onnx.ModelProto) -> onnx.ModelProto:
     return runtime.optimized(model, runtime.BASIC)
 
 
-def _onnxslim(model: onnx.ModelProto) -> onnx.ModelProto:
-    result: onnx.ModelProto = onnxslim.slim(copy.deepcopy(model))
-    return result
-
-
 def _onnxsim(model: onnx.ModelProto) -> onnx.ModelProto:
     with contextlib.redirect_stdout(io.StringIO()):
-        result: onnx.ModelProto = onnxsim.simplify(copy.deepcopy(model))[0]
+        result: onnx.ModelProto = onnxsim.simplify(model)[0]
     return result
 
 
-PEERS: dict[str, Callable[[onnx.ModelProto], onnx.ModelProto]] = {
-    "ONNX Runtime": _onnxruntime,
-    "onnxslim": _onnxslim,
+def _on_a_copy(rewrite: _Peer) -> _Peer:
+    return lambda model: rewrite(copy.deepcopy(model))
+
+
+# These may change the model that they are given.
+REWRITERS: dict[str, _Peer] = {
+    "onnxslim": onnxslim.slim,
     "onnxsim": _onnxsim,
+    "onnxscript": onnxscript.optimizer.optimize,
+}
+
+PEERS: dict[str, _Peer] = {
+    "ONNX Runtime": _onnxruntime,
+    "onnxslim": _on_a_copy(onnxslim.slim),
+    "onnxsim": _on_a_copy(_onnxsim),
 }

@@ -24,6 +24,7 @@ _PERMUTATIONS = {
     "row transpose": ((0, 2, 1, 3), (2, 0, 1, 3), (2, 1, 0, 3)),
     "other transpose": ((0, 3, 2, 1), (3, 2, 1, 0)),
 }
+_ON_CODES = ("DequantizeLinear", "MatMulInteger", "ConvInteger")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Probe:
     attributes: dict[str, Any]
     quantized: bool = False
     """The node stands between DequantizeLinear and QuantizeLinear nodes."""
+    outputs: int = 1
 
     def build(self) -> tuple[onnx.ModelProto, runtime.Feed]:
         random = np.random.default_rng(0)
@@ -59,7 +61,7 @@ class Probe:
                 if not self.quantized or operand.dtype.kind != "f":
                     return constant(operand)
                 return converted("DequantizeLinear", constant(operand.astype(np.int8)), np.int8)
-            name, codes = f"x{len(feed)}", self.quantized or self.op_type == "DequantizeLinear"
+            name, codes = f"x{len(feed)}", self.quantized or self.op_type in _ON_CODES
             feed[name] = random.uniform(0, 4, operand).astype(np.uint8 if codes else np.float32)
             dtype = helper.np_dtype_to_tensor_dtype(feed[name].dtype)
             graph.input.append(helper.make_tensor_value_info(name, dtype, operand))
@@ -69,7 +71,8 @@ class Probe:
         if self.quantized:
             converted("QuantizeLinear", result)
         graph.node[-1].output[0] = "y"
-        opsets = [helper.make_opsetid("", 20)]
+        graph.node[-1].output.extend(f"y{number}" for number in range(1, self.outputs))
+        opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, ir_version=9, opset_imports=opsets), feed
 
 
@@ -103,6 +106,7 @@ def _of_image(x: _Shape, quantized: bool) -> Iterator[Probe]:
         return
     yield probe("quantize", "QuantizeLinear", np.array(0.05, np.float32))
     yield probe("dequantize", "DequantizeLinear", np.array(0.05, np.float32))
+    yield Probe("dynamic quantize", "DynamicQuantizeLinear", (x,), {}, outputs=3)
     yield probe("activation", "Tanh")
     yield probe("activation", "Gelu")
     yield probe("norm", "LayerNormalization", _weight(x[-1]), _weight(x[-1]))
@@ -127,7 +131,21 @@ def _products(quantized: bool) -> Iterator[Probe]:
         yield Probe(f"{prefix}matmul", "MatMul", pair, {}, quantized)
 
 
+def _integer_products() -> Iterator[Probe]:
+    for channels, side, kernel in (16, 4, 1), (32, 16, 3), (64, 12, 1), (96, 24, 3):
+        filters = np.ones((channels, channels, kernel, kernel), np.uint8)
+        yield Probe("integer conv", "ConvInteger", ((1, channels, side, side), filters), {})
+    for rows, depth in (1, 64), (8, 32), (1, 512), (48, 96), (128, 256):
+        width = 2 * depth
+        codes = np.ones((depth, width), np.int8)
+        yield Probe("integer matmul", "MatMulInteger", ((rows, depth), codes), {})
+        packed = np.ones((width, depth // 32, 16), np.uint8), _weight(width * depth // 32)
+        sizes = {"K": depth, "N": width, "bits": 4, "block_size": 32, "domain": "com.microsoft"}
+        yield Probe("4-bit matmul", "MatMulNBits", ((rows, depth), *packed), sizes)
+
+
 def probes() -> Iterator[Probe]:
+    yield from _integer_products()
     for quantized in (False, True):
         yield from _products(quantized)
         for matrices in ((512, 2, 4), (256, 12, 3), (1, 3, 4096)):

@@ -22,8 +22,8 @@ absl::StatusOr<Graph> ReadTg(const std::string& path, const ReadOptions& /*optio
   return ParseGraph(bytes, path);
 }
 
-absl::StatusOr<Graph> ReadOnnx(const std::string& path, const ReadOptions& /*options*/) {
-  return internal::onnx::Read(path);
+absl::StatusOr<Graph> ReadOnnx(const std::string& path, const ReadOptions& options) {
+  return internal::onnx::Read(path, options);
 }
 
 absl::Status WriteTg(const Graph& graph, const std::string& path) {
@@ -69,6 +69,11 @@ absl::StatusOr<Graph> ReadGraph(const std::string& path, const ReadOptions& opti
     if (foreign) return Invalid(path, ": ", *foreign);
   }
   RETURN_IF_ERROR(format.status());
+  if (!options.input_shapes.empty() && (*format)->extension != ".onnx") {
+    return Invalid(
+        path,
+        ": only the inputs of an ONNX model can be given shapes; export this one with fixed sizes");
+  }
   absl::StatusOr<Graph> graph = (*format)->read(path, options);
   RETURN_IF_ERROR(NamingFile(path, graph.status()));
   return graph;
@@ -86,5 +91,7 @@ absl::Status CheckConversion(const std::string& input_path, const std::string& o
   return Invalid(output_path, ": a graph read from ", input->extension, " cannot be written as ",
                  output->extension, "; write it in its own format or as .tg");
 }
+
+std::optional<Census> TakeCensus(const Graph& graph) { return internal::onnx::TakeCensus(graph); }
 
 }  // namespace tautomer

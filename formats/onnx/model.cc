@@ -1,5 +1,6 @@
 #include "formats/onnx/model.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tautomer::internal::onnx {
@@ -26,6 +27,11 @@ int CodeOfDType(DType dtype) {
     if (known == dtype) return code;
   }
   return 0;
+}
+
+int Model::CommonScope(int a, int b) const {
+  while (a != b) (a > b ? a : b) = scopes[std::max(a, b)].parent;
+  return a;
 }
 
 }  // namespace tautomer::internal::onnx

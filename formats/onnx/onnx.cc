@@ -1,11 +1,12 @@
 #include "formats/onnx/onnx.h"
 
+#include <algorithm>
+#include <functional>
 #include <memory>
 #include <utility>
 
 #include "formats/onnx/export/export.h"
 #include "formats/onnx/file/file.h"
-#include "formats/onnx/import/idioms.h"
 #include "formats/onnx/import/import.h"
 #include "formats/onnx/source.h"
 #include "ir/status.h"
@@ -14,7 +15,6 @@ namespace tautomer::internal::onnx {
 namespace {
 
 absl::StatusOr<Graph> WithSource(Model model) {
-  if (HasShapeBoundAttention(model)) model.rewritable = false;
   ASSIGN_OR_RETURN(Imported imported, Import(model));
   if (imported.frozen) {
     model.rewritable = false;
@@ -33,13 +33,15 @@ absl::StatusOr<std::shared_ptr<const ModelSource>> SourceOf(const Graph& graph) 
 
 }  // namespace
 
-absl::StatusOr<Graph> Read(const std::string& path) {
-  ASSIGN_OR_RETURN(Model model, ReadModel(path));
+absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
+  ASSIGN_OR_RETURN(Model model, ReadModel(path, options.input_shapes));
+  model.exact = options.exact;
   return WithSource(std::move(model));
 }
 
-absl::StatusOr<Graph> Parse(absl::string_view bytes) {
-  ASSIGN_OR_RETURN(Model model, ParseModel(bytes));
+absl::StatusOr<Graph> Parse(absl::string_view bytes, const ReadOptions& options) {
+  ASSIGN_OR_RETURN(Model model, ParseModel(bytes, options.input_shapes));
+  model.exact = options.exact;
   return WithSource(std::move(model));
 }
 
@@ -53,6 +55,20 @@ absl::StatusOr<std::string> Serialize(const Graph& graph) {
   ASSIGN_OR_RETURN(const std::shared_ptr<const ModelSource> source, SourceOf(graph));
   ASSIGN_OR_RETURN(const std::optional<Revision> revision, Export(graph, *source));
   return SerializeModel(source->model(), revision);
+}
+
+std::optional<Census> TakeCensus(const Graph& graph) {
+  const auto source = std::dynamic_pointer_cast<const ModelSource>(graph.source());
+  if (source == nullptr) return std::nullopt;
+  const absl::StatusOr<std::optional<Revision>> revision = Export(graph, *source);
+  if (!revision.ok()) return std::nullopt;
+  const Model& model = source->model();
+  Census census = {model.stored.all, CountWritten(model, *revision),
+                   model.inlined.all - model.inlined.constants};
+  for (const auto& [kind, count] : source->opaque())
+    census.opaque.push_back({kind.first, count, kind.second});
+  std::ranges::stable_sort(census.opaque, std::greater(), &OpaqueNodes::count);
+  return census;
 }
 
 }  // namespace tautomer::internal::onnx

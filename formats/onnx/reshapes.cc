@@ -74,11 +74,14 @@ bool Reshapes::AnyCase(const Reshape& reshape, Test test) const {
       for (SymbolId symbol : extent.symbols()) sizes.is_zero[symbol] = false;
     }
   }
-  if (sizes.is_zero.size() > kMaxCaseSymbols) return true;
+  std::vector<bool*> open;
+  for (auto& [symbol, zero] : sizes.is_zero) {
+    if (!never_zero_.contains(symbol)) open.push_back(&zero);
+  }
+  if (open.size() > kMaxCaseSymbols) return true;
   const auto fails = [&](const Reshape& own) { return sizes.Fails(own); };
-  for (uint32_t zeros = 0; zeros < 1U << sizes.is_zero.size(); ++zeros) {
-    int bit = 0;
-    for (auto& [symbol, zero] : sizes.is_zero) zero = (zeros >> bit++ & 1) != 0;
+  for (uint32_t zeros = 0; zeros < 1U << open.size(); ++zeros) {
+    for (size_t bit = 0; bit < open.size(); ++bit) *open[bit] = (zeros >> bit & 1) != 0;
     if (test(sizes) && std::ranges::none_of(reshapes_, fails)) return true;
   }
   return false;

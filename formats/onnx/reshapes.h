@@ -3,6 +3,7 @@
 // ONNX Runtime works that -1 out from the extents that are not 0.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "tautomer/type.h"
@@ -22,6 +23,7 @@ struct Reshape {
 class Reshapes {
  public:
   void Add(const Reshape& reshape);
+  void NeverZero(SymbolId symbol) { never_zero_.insert(symbol); }
   bool RuleOutZero(SymbolId symbol) const;
 
   // Whether, at some sizes that are not ruled out, `reshape` fails.
@@ -36,6 +38,7 @@ class Reshapes {
   bool AnyCase(const Reshape& reshape, Test test) const;
 
   std::vector<Reshape> reshapes_;
+  std::set<SymbolId> never_zero_;
 };
 
 }  // namespace tautomer::internal::onnx

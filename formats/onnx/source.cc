@@ -6,6 +6,7 @@
 #include "formats/onnx/export/spelling.h"
 #include "formats/onnx/markers.h"
 #include "ir/axes/move.h"
+#include "ir/axes/signature.h"
 #include "ir/operators.h"
 
 namespace tautomer::internal::onnx {
@@ -30,12 +31,19 @@ bool IsSlowedByUnitAxes(const Call& permute) {
 }  // namespace
 
 ModelSource::ModelSource(Model model, const Imported& imported)
-    : model_(std::move(model)), reshapes_(imported.reshapes) {
+    : model_(std::move(model)), sizes_(imported.sizes) {
+  sizes_.reshapes.resize(model_.scopes.size());
   for (const Value& value : imported.graph.values()) types_.emplace(value.name, value.type);
   for (const Node& node : imported.graph.nodes()) {
     const OperatorInfo* info = FindOperator(node.op);
-    if (info == nullptr || info->form == Form::kFixed) continue;
     const Call call = CallOf(imported.graph, node);
+    if (info == nullptr || info->form == Form::kFixed) {
+      const char* reason = node.origin < 0 ? nullptr : imported.reasons[node.origin];
+      if (reason != nullptr && !SignatureOf(call))
+        ++opaque_[{model_.nodes[node.origin].op_type, reason}];
+      continue;
+    }
+    if (node.spelling.starts_with("Global")) pooled_.insert(call.operands[0]);
     const absl::StatusOr<NodeSequence> spelling = Spell(call, model_.opset);
     if (!spelling.ok() || spelling->steps.empty()) continue;
     used_.emplace(spelling->steps.back().op_type, KernelType(call));

@@ -1,6 +1,7 @@
 // What a graph keeps of the ONNX model that it came from.
 #pragma once
 
+#include <map>
 #include <string>
 #include <utility>
 
@@ -22,13 +23,19 @@ class ModelSource : public Source {
   bool CanWrite(const Call& call, bool preserved) const override;
 
   const Model& model() const { return model_; }
-  const Reshapes& reshapes() const { return reshapes_; }
+  const SizeNotes& sizes() const { return sizes_; }
+  // The model's nodes that are opaque in the imported graph, by op_type and reason.
+  const std::map<std::pair<std::string, std::string>, int64_t>& opaque() const { return opaque_; }
+  // Whether the model has a global pool of such a value.
+  bool Pools(const Type& type) const { return pooled_.contains(type); }
   // Whether the imported graph had a value of this name and type.
   bool Had(const std::string& name, const Type& type) const;
 
  private:
   Model model_;
-  Reshapes reshapes_;
+  SizeNotes sizes_;
+  std::map<std::pair<std::string, std::string>, int64_t> opaque_;
+  absl::flat_hash_set<Type> pooled_;
   absl::flat_hash_map<std::string, Type> types_;
   absl::flat_hash_set<std::pair<std::string, DType>> used_;
 };

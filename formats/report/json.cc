@@ -21,7 +21,7 @@ Json TotalsJson(const std::map<std::string, OperatorTotals>& by_operator) {
 
 }  // namespace
 
-std::string ToJson(const Report& report, const Verification* verification) {
+std::string ToJson(const Report& report, const Verification* verification, const Census* census) {
   Json json = {
       {"version", kReportVersion},
       {"backend", report.backend},
@@ -76,6 +76,16 @@ std::string ToJson(const Report& report, const Verification* verification) {
                             {"original_float64_error", verification->original_float64_error},
                             {"changed_float64_error", verification->changed_float64_error},
                             {"unchecked", verification->unchecked}};
+  }
+  if (census != nullptr) {
+    json["census"] = {{"nodes_before", census->nodes_before},
+                      {"nodes_after", census->nodes_after},
+                      {"operations", census->operations},
+                      {"opaque", Json::array()}};
+    for (const OpaqueNodes& nodes : census->opaque) {
+      json["census"]["opaque"].push_back(
+          {{"op", nodes.op}, {"count", nodes.count}, {"reason", nodes.reason}});
+    }
   }
   // A model's names need not be UTF-8.
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -1,8 +1,11 @@
 // Graphs in files. The extension gives the format, in upper or lower case: .pt2, .onnx or .tg.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "tautomer/graph.h"
@@ -13,6 +16,10 @@ struct ReadOptions {
   // Those of Profile::axis_signatures. A .pt2 does not say what a custom operator does, so one
   // that is not listed here is taken to have effects, and stays as and where it is.
   std::map<std::string, std::string> axis_signatures;
+  // For ONNX: by name, the shapes that inputs are to be declared with from now on.
+  std::map<std::string, Ints> input_shapes;
+  // For ONNX, with Options::exact: no layout changes the order in which a runtime adds floats up.
+  bool exact = false;
 };
 
 // Every error is one line that starts with the path.
@@ -25,5 +32,26 @@ absl::Status WriteGraph(const Graph& graph, const std::string& path);
 
 // Whether the extensions allow a graph read from `input_path` to be written to `output_path`.
 absl::Status CheckConversion(const std::string& input_path, const std::string& output_path);
+
+// Nodes of one operator that the optimizer could not look into, for one reason.
+struct OpaqueNodes {
+  std::string op;
+  int64_t count = 0;
+  std::string reason;
+};
+
+// A graph's nodes as its file has them, where one of the graph's may be several, or none.
+struct Census {
+  // With those of bodies and functions.
+  int64_t nodes_before = 0;
+  int64_t nodes_after = 0;
+  // The input's nodes that are no constants, with those of a function once for each call.
+  int64_t operations = 0;
+  // Those among them that are opaque. The most come first.
+  std::vector<OpaqueNodes> opaque;
+};
+
+// For a graph that was read from ONNX, and can be written to it.
+std::optional<Census> TakeCensus(const Graph& graph);
 
 }  // namespace tautomer

@@ -4,6 +4,8 @@
 #include <array>
 #include <limits>
 
+#include "ir/shape.h"
+
 namespace tautomer::internal {
 namespace {
 
@@ -108,12 +110,25 @@ class Reordering {
   std::array<Move, 2> inside_;
 };
 
+// Whether a move of the first operand leaves alone all from the first axis that is worked along.
+bool KeepsSums(const Signature& signature, const Move& move) {
+  const auto is_free = [](const LoopAxis& axis) { return axis.kind == AxisKind::kFree; };
+  const Shape extents = signature.Extents(0);
+  const auto first = std::ranges::find_if_not(signature.loops, is_free) - signature.loops.begin();
+  const Dim block = Product(absl::MakeSpan(extents).subspan(first));
+  return move.IsIdentity() || block == 1 ||
+         (move.kind() == MoveKind::kRows && move.factors().back().DividedBy(block));
+}
+
 }  // namespace
 
 std::optional<Reordered> Reorder(const Signature& signature, int tensor, const Move& move) {
   Reordering reordering(signature);
   if (!reordering.Follow(tensor, move)) return std::nullopt;
-  return reordering.Finish();
+  Reordered reordered = reordering.Finish();
+  if (signature.in_order && (reordered.uses_links || !KeepsSums(signature, reordered.moves[0])))
+    return std::nullopt;
+  return reordered;
 }
 
 }  // namespace tautomer::internal

@@ -18,6 +18,10 @@ namespace tautomer::internal {
 // linear's input features are linked to one axis of its weight, and its outputs to the other.
 inline constexpr int kNoLink = -1;
 
+// An attribute of a call that adds floats up: its terms keep their order and their distance in
+// memory, on which a runtime's rounding depends.
+inline constexpr char kInOrder[] = "in_order";
+
 enum class AxisKind : uint8_t {
   kFree,     // May be split and reordered. An extent of 1 is broadcast.
   kReduced,  // Likewise, and the result has extent 1.
@@ -56,6 +60,8 @@ struct Signature {
   // In memory order.
   std::vector<LoopAxis> loops;
   std::vector<TensorAxes> tensors;
+  // The call has kInOrder.
+  bool in_order = false;
 
   int result() const { return static_cast<int>(tensors.size()) - 1; }
   // The extents of the loops, then of the core.

@@ -288,7 +288,9 @@ std::optional<Signature> UnsimplifiedAxes(const Call& call) {
 std::optional<Signature> SignatureOf(const Call& call) {
   if (call.results.size() != 1 || !HasElements(call)) return std::nullopt;
   std::optional<Signature> signature = UnsimplifiedAxes(call);
-  if (signature) signature->Simplify();
+  if (!signature) return std::nullopt;
+  signature->Simplify();
+  signature->in_order = call.attributes.GetBool(kInOrder);
   return signature;
 }
 

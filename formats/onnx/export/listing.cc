@@ -61,29 +61,69 @@ std::optional<Ints> ExtraUnitAxes(const Shape& shorter, const Shape& longer) {
   return matched == shorter.size() ? std::optional(axes) : std::nullopt;
 }
 
+// Both shapes with unit axes that bring their symbolic extents to the same places, if they have the
+// same ones in the same order.
+std::optional<std::pair<Shape, Shape>> Aligned(Shape from, Shape to) {
+  const auto is_symbolic = [](const Shape& shape, size_t axis) {
+    return axis < shape.size() && !shape[axis].is_static();
+  };
+  for (size_t axis = 0; axis < std::max(from.size(), to.size()); ++axis) {
+    const bool left = is_symbolic(from, axis);
+    const bool right = is_symbolic(to, axis);
+    if (left == right && (!left || from[axis] == to[axis])) continue;
+    if (left == right || axis >= std::min(from.size(), to.size())) return std::nullopt;
+    Shape& early = left ? from : to;
+    early.insert(early.begin() + axis, 1);
+  }
+  return std::pair(std::move(from), std::move(to));
+}
+
+// `to`, or that with a -1, as the computed target of a Reshape without `allowzero`.
+std::optional<Shape> ReliableTarget(const Reshapes& reshapes, const Shape& from, const Shape& to) {
+  for (size_t open = to.size() + 1; open-- > 0;) {
+    Shape target = to;
+    if (open < to.size()) target[open] = -1;
+    if (IsReliable(reshapes, {from, target})) return target;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-Listing::Listing(const Model& model, const Reshapes& reshapes)
-    : model_(model), reshapes_(reshapes) {
-  for (const std::string& name : model.inner_names) names_.Take(name);
-  for (const Declaration& input : model.inputs) names_.Take(input.name);
-  for (const Declaration& output : model.outputs) names_.Take(output.name);
+Listing::Listing(const Model& model, const SizeNotes& sizes, std::function<void(SymbolId)> fetch)
+    : model_(model),
+      notes_(sizes),
+      reshapes_(sizes.reshapes[0]),
+      shared_(std::make_shared<Shared>()),
+      sizes_(*this, sizes.formulas, nullptr, std::move(fetch)) {
+  for (const std::string& name : model.inner_names) names().Take(name);
+  for (const Declaration& input : model.main().inputs) names().Take(input.name);
+  for (const Declaration& output : model.main().outputs) names().Take(output.name);
   for (const Operation& node : model.nodes) {
-    for (const std::string& name : node.captures) names_.Take(name);
+    for (size_t i = 0; node.bodies.empty() && i < node.captures.size(); ++i)
+      names().Take(node.captures[i]);
   }
-  for (const Initializer& tensor : model.initializers) {
-    if (tensor.data == nullptr) names_.Take(tensor.name);
+  for (const Initializer& tensor : model.main().initializers) {
+    if (tensor.data == nullptr) names().Take(tensor.name);
     if (tensor.data == nullptr || Count(tensor.type).factor() > kLongestLiteral) continue;
     const absl::StatusOr<Tensor> data = (*tensor.data)();
-    if (data.ok()) former_names_.emplace(ContentOf(*data), tensor.name);
+    if (data.ok()) shared_->former_names.emplace(ContentOf(*data), tensor.name);
   }
 }
+
+Listing::Listing(Listing& outer, int scope, std::function<void(SymbolId)> fetch)
+    : model_(outer.model_),
+      notes_(outer.notes_),
+      scope_(scope),
+      reshapes_(notes_.reshapes[scope]),
+      shared_(outer.shared_),
+      sizes_(*this, notes_.formulas, &outer.sizes_, std::move(fetch)) {}
 
 void Listing::Add(Operation node, int64_t origin, bool verbatim) {
   if (origin < 0 || origin >= std::ssize(model_.nodes)) origin = -1;
   const std::string& name = origin < 0 ? node.outputs.front() : model_.nodes[origin].name;
-  if (!name.empty()) node.name = node_names_.Fresh(name);
-  revision_.nodes.push_back({std::move(node), origin, verbatim});
+  if (!name.empty()) node.name = shared_->nodes.Fresh(name);
+  part_.nodes.push_back({std::move(node), origin, verbatim});
 }
 
 Listing::Content Listing::ContentOf(const Tensor& tensor) {
@@ -95,56 +135,23 @@ Listing::Content Listing::ContentOf(const Tensor& tensor) {
 std::string Listing::Literal(const Tensor& tensor) {
   const auto [entry, is_new] = literals_.try_emplace(ContentOf(tensor));
   if (!is_new) return entry->second;
-  const auto former = former_names_.find(entry->first);
-  entry->second = names_.Fresh(former == former_names_.end() ? "literal" : former->second);
-  revision_.constants.push_back({entry->second, tensor.type(), LoaderOf(tensor)});
+  const auto former = shared_->former_names.find(entry->first);
+  entry->second = names().Fresh(former == shared_->former_names.end() ? "literal" : former->second);
+  part_.constants.push_back({entry->second, tensor.type(), LoaderOf(tensor)});
   return entry->second;
 }
 
-std::string Listing::Compute(const std::string& op_type, std::vector<std::string> inputs) {
-  const auto [entry, is_new] = computed_.try_emplace({op_type, inputs});
+std::string Listing::Compute(const std::string& op_type, std::vector<std::string> inputs,
+                             Attributes attributes) {
+  if (op_type == "Concat") attributes.Set("axis", int64_t{0});
+  const auto [entry, is_new] = computed_.try_emplace({op_type, inputs, attributes});
   if (!is_new) return entry->second;
-  entry->second = names_.Fresh("size");
+  entry->second = names().Fresh("size");
   Add({.op_type = op_type,
        .inputs = std::move(inputs),
        .outputs = {entry->second},
-       .attributes = op_type == "Concat" ? Attributes{{"axis", int64_t{0}}} : Attributes()});
+       .attributes = std::move(attributes)});
   return entry->second;
-}
-
-std::string Listing::Extent(const Dim& extent) {
-  const auto number = [&](int64_t value) { return Literal(IntVector({value})); };
-  std::string product = extent.is_static() || extent.factor() != 1 ? number(extent.factor()) : "";
-  for (SymbolId symbol : extent.symbols()) {
-    const auto found = carriers_.find(symbol);
-    if (found == carriers_.end()) {
-      unseen_ = unseen_.value_or(symbol);
-      continue;
-    }
-    const Carrier& carrier = found->second;
-    const std::string value = carrier.packed ? Unpacked(carrier.value) : carrier.value;
-    std::string size = Compute("Gather", {Compute("Shape", {value}), number(carrier.axis)});
-    if (carrier.factor != 1) size = Compute("Div", {size, number(carrier.factor)});
-    product = product.empty() ? size : Compute("Mul", {size, product});
-  }
-  return product;
-}
-
-std::string Listing::Sizes(const Shape& extents) {
-  if (IsStatic(extents)) return Literal(IntVector(ExampleSizes(extents)));
-  std::vector<std::string> parts;
-  for (const Dim& extent : extents) parts.push_back(Extent(extent));
-  return parts.size() == 1 ? parts.front() : Compute("Concat", std::move(parts));
-}
-
-void Listing::See(const std::string& name, const Type& type) {
-  for (int64_t axis = 0; axis < type.rank(); ++axis) {
-    const Dim& extent = type.shape[axis];
-    if (extent.symbols().size() != 1) continue;
-    const Carrier carrier = {name, axis, extent.factor(), IsPacked(type.dtype)};
-    Carrier& first = carriers_.try_emplace(extent.symbols().front(), carrier).first->second;
-    if (first.packed) first = carrier;
-  }
 }
 
 std::string Listing::Unpacked(const std::string& name) {
@@ -163,7 +170,7 @@ void Listing::AddWithAxes(Operation node, const Ints& axes, int64_t origin) {
 void Listing::Unsqueeze(std::string input, Ints axes, const std::string& output, int64_t origin) {
   // The attention fusion wants the two axes of a mask to be added one by one.
   if (model_.opset <= kLastOpsetOfAttentionFusion && axes == Ints{1, 2}) {
-    const std::string between = names_.Fresh(input);
+    const std::string between = names().Fresh(input);
     Unsqueeze(std::exchange(input, between), {1}, between, -1);
     axes = {2};
   }
@@ -173,7 +180,7 @@ void Listing::Unsqueeze(std::string input, Ints axes, const std::string& output,
 void Listing::View(const std::string& input, const Type& from, const Shape& to,
                    const std::string& output, int64_t origin) {
   if (IsPacked(from.dtype)) {
-    const std::string floats = names_.Fresh(output);
+    const std::string floats = names().Fresh(output);
     View(Unpacked(input), {DType::kFloat32, from.shape}, to, floats, origin);
     Add({.op_type = "QuantizeLinear",
          .inputs = {floats, Literal(ScalarTensor(DType::kFloat32, 1.0)),
@@ -212,26 +219,28 @@ void Listing::WriteReshape(const std::string& input, const Shape& from, const Sh
   if (target) {
     node.inputs.push_back(Literal(IntVector(*target)));
   } else if (model_.opset >= 14) {
-    node.inputs.push_back(Sizes(to));
+    node.inputs.push_back(sizes_.Write(to));
     node.attributes.Set("allowzero", int64_t{1});
+  } else if (const std::optional<Shape> computed = ReliableTarget(reshapes_, from, to)) {
+    node.inputs.push_back(sizes_.Write(*computed));
+  } else if (const auto aligned = Product(to) == 0 ? std::nullopt : Aligned(from, to);
+             aligned && *aligned != std::pair(from, to)) {
+    // Between these a Reshape copies each symbolic extent, and computes none.
+    const auto& [first, second] = *aligned;
+    const std::string before = first == from ? input : names().Fresh(output);
+    const std::string after = second == to ? output : names().Fresh(output);
+    if (first != from) WriteReshape(input, from, first, before, -1);
+    WriteReshape(before, first, second, after, origin);
+    if (second != to) WriteReshape(after, second, to, output, -1);
+    return;
   } else {
-    node.inputs = InputsWithoutAllowZero(input, from, to);
+    // A 0 must find another to copy. The input gets leading axes of 0 there, and of 1 elsewhere.
+    const std::string sizes = sizes_.Write(to);
+    const std::string front =
+        Compute("Concat", {Compute("Sign", {sizes}), sizes_.Write(Shape(from.size(), 1))});
+    node.inputs = {Compute("Expand", {input, front}), sizes};
   }
   Add(std::move(node), origin);
-}
-
-std::vector<std::string> Listing::InputsWithoutAllowZero(const std::string& input,
-                                                         const Shape& from, const Shape& to) {
-  for (size_t open = to.size() + 1; open-- > 0;) {
-    Shape target = to;
-    if (open < to.size()) target[open] = -1;
-    if (IsReliable(reshapes_, {from, target})) return {input, Sizes(target)};
-  }
-  // A 0 must find another to copy. The input gets leading axes of 0 there, and of 1 elsewhere.
-  const std::string sizes = Sizes(to);
-  const std::string front =
-      Compute("Concat", {Compute("Sign", {sizes}), Sizes(Shape(from.size(), 1))});
-  return {Compute("Expand", {input, front}), sizes};
 }
 
 }  // namespace tautomer::internal::onnx

@@ -1,14 +1,18 @@
-// The nodes of a Revision as they are written, one by one, with the constants and the size
+// The nodes of one scope as they are written, one by one, with the constants and the size
 // arithmetic that they need.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "formats/onnx/export/size_writer.h"
+#include "formats/onnx/import/import.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/names.h"
 #include "formats/onnx/reshapes.h"
@@ -17,24 +21,27 @@ namespace tautomer::internal::onnx {
 
 class Listing {
  public:
-  Listing(const Model& model, const Reshapes& reshapes);
+  // For the main graph, and for a body. `fetch` is for the SizeWriter.
+  Listing(const Model& model, const SizeNotes& sizes, std::function<void(SymbolId)> fetch);
+  Listing(Listing& outer, int scope, std::function<void(SymbolId)> fetch);
 
-  // For values. The names that the model's interface and subgraphs use are taken.
-  Names& names() { return names_; }
-  Revision& revision() { return revision_; }
+  int scope() const { return scope_; }
+  int64_t opset() const { return model_.opset; }
+  // For the values of all scopes. The names that the model's interface and subgraphs use are taken.
+  Names& names() { return shared_->values; }
+  RevisedScope& part() { return part_; }
+  SizeWriter& sizes() { return sizes_; }
 
   // `origin` is the model's node that it stands for, or -1.
   void Add(Operation node, int64_t origin = -1, bool verbatim = false);
 
   // Each returns the name of the value. Equal ones are written once.
   std::string Literal(const Tensor& tensor);
-  // A vector of i64 that holds `extents`, whose symbols must have been seen.
-  std::string Sizes(const Shape& extents);
-
-  // Says that the value `name` has that type, so that its symbols can be read off it.
-  void See(const std::string& name, const Type& type);
-  // The first symbol that Sizes needed before it was seen.
-  std::optional<SymbolId> unseen() const { return unseen_; }
+  // A node that works on sizes.
+  std::string Compute(const std::string& op_type, std::vector<std::string> inputs,
+                      Attributes attributes = {});
+  // The 4-bit codes of that name as floats.
+  std::string Unpacked(const std::string& name);
 
   // Gives the elements of `input` the shape `to`, under the name `output`.
   void View(const std::string& input, const Type& from, const Shape& to, const std::string& output,
@@ -43,40 +50,31 @@ class Listing {
  private:
   // The type, shape and bytes of a tensor.
   using Content = std::tuple<DType, Shape, std::string>;
-  // An axis of a value, whose extent is `factor` times one symbol.
-  struct Carrier {
-    std::string value;
-    int64_t axis;
-    int64_t factor;
-    bool packed;
+  struct Shared {
+    Names values;
+    Names nodes;
+    // What the model called its own small constants, so that a scale keeps its name.
+    absl::flat_hash_map<Content, std::string> former_names;
   };
 
   static Content ContentOf(const Tensor& tensor);
-  // Adds a node that works on sizes, unless an equal one exists.
-  std::string Compute(const std::string& op_type, std::vector<std::string> inputs);
-  std::string Extent(const Dim& extent);
-  // The 4-bit codes of that name as floats.
-  std::string Unpacked(const std::string& name);
   // Writes a Reshape, or a Squeeze, Unsqueeze or Flatten where the model had one or sizes would
   // have to be computed.
   void WriteReshape(const std::string& input, const Shape& from, const Shape& to,
                     const std::string& output, int64_t origin);
-  std::vector<std::string> InputsWithoutAllowZero(const std::string& input, const Shape& from,
-                                                  const Shape& to);
   void AddWithAxes(Operation node, const Ints& axes, int64_t origin);
   void Unsqueeze(std::string input, Ints axes, const std::string& output, int64_t origin);
 
   const Model& model_;
+  const SizeNotes& notes_;
+  int scope_ = 0;
   const Reshapes& reshapes_;
-  Revision revision_;
-  Names names_;
-  Names node_names_;
+  std::shared_ptr<Shared> shared_;
+  RevisedScope part_;
+  SizeWriter sizes_;
   absl::flat_hash_map<Content, std::string> literals_;
-  // What the model called its own small constants, so that a scale keeps its name.
-  absl::flat_hash_map<Content, std::string> former_names_;
-  absl::flat_hash_map<std::pair<std::string, std::vector<std::string>>, std::string> computed_;
-  absl::flat_hash_map<SymbolId, Carrier> carriers_;
-  std::optional<SymbolId> unseen_;
+  absl::flat_hash_map<std::tuple<std::string, std::vector<std::string>, Attributes>, std::string>
+      computed_;
 };
 
 }  // namespace tautomer::internal::onnx

@@ -2,6 +2,7 @@
 
 #include "formats/onnx/export/speller.h"
 #include "formats/onnx/literals.h"
+#include "formats/onnx/markers.h"
 #include "formats/onnx/synonyms.h"
 #include "ir/shape.h"
 #include "ir/window.h"
@@ -204,12 +205,13 @@ absl::Status SpellMatmul(Speller& s) {
   }
   const Speller::Input product =
       s.Add("MatMul", {Transposed(s, 0, transpose_a), Transposed(s, 1, transpose_b)});
+  const bool plain = !transpose_a && !transpose_b;
+  if (plain || s.attributes().Has(kTransposeAttribute)) s.RunsAsOne();
   if (!s.Has(2)) return absl::OkStatus();
   // Runtimes fuse a bias only if it is a vector.
   const Dim count = Product(s.shape(2));
   const bool vector = s.rank(2) > 1 && s.shape(2).back() == count;
   s.Add("Add", {product, vector ? NodeSequence::Operand{2, Shape{count}} : s.Operand(2)});
-  if (!transpose_a && !transpose_b) s.RunsAsOne();
   return absl::OkStatus();
 }
 

@@ -24,11 +24,21 @@ absl::Status SpellRange(Speller& s) {
   return absl::OkStatus();
 }
 
+absl::Status SpellScaledProduct(Speller& s) {
+  if (!s.Has(4)) return s.Unwritable();
+  const Speller::Input sums =
+      s.Add("MatMulInteger", {s.Operand(0), s.Operand(1), s.Operand(2), s.Operand(3)});
+  const Speller::Input scaled = s.Add("Mul", {s.Cast(sums, s.dtype()), s.Operand(4)});
+  if (s.Has(5)) s.Add("Add", {scaled, s.Operand(5)});
+  return absl::OkStatus();
+}
+
 absl::Status SpellByForm(Speller& s) {
   const OperatorInfo* info = FindOperator(s.op());
   if (s.attributes().Has(kFormulaAttribute))
     return SpellFormula(s, s.attributes().GetString(kFormulaAttribute));
   if (HasTrait(s.op(), kReadsCodes) || HasTrait(s.op(), kWritesCodes)) return SpellQuantization(s);
+  if (s.op() == kScaledProductOp) return SpellScaledProduct(s);
   if (s.op() == "arange") return SpellRange(s);
   switch (info == nullptr ? Form::kFixed : info->form) {
     case Form::kView:

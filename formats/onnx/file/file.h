@@ -10,8 +10,8 @@
 
 namespace tautomer::internal::onnx {
 
-absl::StatusOr<Model> ReadModel(const std::string& path);
-absl::StatusOr<Model> ParseModel(absl::string_view bytes);
+absl::StatusOr<Model> ReadModel(const std::string& path, const InputShapes& shapes);
+absl::StatusOr<Model> ParseModel(absl::string_view bytes, const InputShapes& shapes);
 
 // Everything that `revision` does not replace is written as it was read, including the fields that
 // our schema does not know.
@@ -19,5 +19,7 @@ absl::Status WriteModel(const Model& model, const std::optional<Revision>& revis
                         const std::string& path);
 absl::StatusOr<std::string> SerializeModel(const Model& model,
                                            const std::optional<Revision>& revision);
+// The nodes that those write.
+int64_t CountWritten(const Model& model, const std::optional<Revision>& revision);
 
 }  // namespace tautomer::internal::onnx

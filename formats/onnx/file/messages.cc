@@ -104,6 +104,21 @@ absl::Status VisitGraph(pb::GraphProto& graph, TensorVisitor visit) {
 
 }  // namespace
 
+Declaration DecodeDeclaration(const pb::ValueInfoProto& info) {
+  const pb::TypeProto::Tensor& type = info.type().tensor_type();
+  Declaration declaration = {info.name(), DTypeOfCode(type.elem_type())};
+  if (!type.has_shape()) return declaration;
+  declaration.shape.emplace();
+  for (const pb::TensorShapeProto::Dimension& dim : type.shape().dim()) {
+    Declaration::Extent& extent = declaration.shape->emplace_back();
+    if (dim.has_dim_value() && dim.dim_value() >= 0) extent.size = dim.dim_value();
+    // Some tools write these for "unknown", not for one size.
+    const std::string& name = dim.dim_param();
+    if (name != "?" && name != "*" && name != "-1" && name != "None") extent.name = name;
+  }
+  return declaration;
+}
+
 absl::StatusOr<MappedBytes> MapExternal(const pb::TensorProto& tensor, DataFolder& folder) {
   std::string location;
   uint64_t offset = 0;

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -15,14 +16,23 @@ namespace tautomer::internal::onnx {
 
 namespace pb = ::onnx;
 
+inline constexpr int kStreamBlock = 1 << 18;
+
 struct Messages {
   // Without its main graph's nodes and initializers, so that it is cheap to copy.
   pb::ModelProto shell;
   google::protobuf::RepeatedPtrField<pb::NodeProto> nodes;
   google::protobuf::RepeatedPtrField<pb::TensorProto> initializers;
+  // Behind each of the Model's nodes, and each of its scopes.
+  std::vector<const pb::NodeProto*> all_nodes;
+  std::vector<const pb::GraphProto*> graphs;
   // Null for a model that was parsed from memory.
   std::unique_ptr<DataFolder> folder;
 };
+
+inline bool IsStandard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+Declaration DecodeDeclaration(const pb::ValueInfoProto& info);
 
 inline bool IsExternal(const pb::TensorProto& tensor) {
   return tensor.data_location() == pb::TensorProto::EXTERNAL;

@@ -1,11 +1,19 @@
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
 #include <limits>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "formats/onnx/file/file.h"
+#include "formats/onnx/file/functions.h"
 #include "formats/onnx/file/messages.h"
-#include "ir/file.h"
+#include "formats/onnx/file/pin.h"
+#include "ir/shape.h"
 #include "ir/status.h"
 
 namespace tautomer::internal::onnx {
@@ -15,25 +23,8 @@ namespace {
 // that we would not update.
 constexpr int kDeviceConfigurationField = 26;
 
-bool IsStandard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
 absl::Status InTensor(const pb::TensorProto& tensor, const absl::Status& status) {
   return status.ok() ? status : At(absl::StrCat("tensor `", tensor.name(), "`"), status);
-}
-
-Declaration DecodeDeclaration(const pb::ValueInfoProto& info) {
-  const pb::TypeProto::Tensor& type = info.type().tensor_type();
-  Declaration declaration = {info.name(), DTypeOfCode(type.elem_type())};
-  if (!type.has_shape()) return declaration;
-  declaration.shape.emplace();
-  for (const pb::TensorShapeProto::Dimension& dim : type.shape().dim()) {
-    Declaration::Extent& extent = declaration.shape->emplace_back();
-    if (dim.has_dim_value() && dim.dim_value() >= 0) extent.size = dim.dim_value();
-    // Some tools write these for "unknown", not for one size.
-    const std::string& name = dim.dim_param();
-    if (name != "?" && name != "*" && name != "-1" && name != "None") extent.name = name;
-  }
-  return declaration;
 }
 
 // Adds the outer values that `graph` reads to `captures`, and those it defines to `inner_names`.
@@ -77,7 +68,61 @@ std::optional<Attribute> DecodeAttribute(const pb::AttributeProto& attribute) {
   }
 }
 
-absl::StatusOr<Operation> DecodeNode(const pb::NodeProto& proto, Model& model) {
+bool HasGraph(const pb::AttributeProto& attribute) {
+  return attribute.has_g() || attribute.graphs_size() > 0;
+}
+
+// Whether the bodies have as many inputs and outputs as the standard says.
+bool HasFittingBodies(const pb::NodeProto& node) {
+  std::map<std::string, const pb::GraphProto*> bodies;
+  int64_t scanned = 0;
+  for (const pb::AttributeProto& attribute : node.attribute()) {
+    if (HasGraph(attribute) &&
+        (!attribute.has_g() || !bodies.emplace(attribute.name(), &attribute.g()).second))
+      return false;
+    if (attribute.name() == "num_scan_inputs" && attribute.type() == pb::AttributeProto::INT)
+      scanned = attribute.i();
+  }
+  const auto fits = [&](const std::string& name, int inputs, int outputs) {
+    return bodies.contains(name) && bodies[name]->input_size() == inputs &&
+           bodies[name]->output_size() == outputs;
+  };
+  const int inputs = node.input_size();
+  const int outputs = node.output_size();
+  const auto given_from = [&](int first) {
+    return inputs >= first && std::count(node.input().begin() + first, node.input().end(), "") == 0;
+  };
+  if (node.op_type() == "If") {
+    return bodies.size() == 2 && inputs == 1 && given_from(0) && fits("then_branch", 0, outputs) &&
+           fits("else_branch", 0, outputs);
+  }
+  if (bodies.size() != 1) return false;
+  if (node.op_type() == "Loop")
+    return given_from(2) && outputs >= inputs - 2 && fits("body", inputs, outputs + 1);
+  return node.op_type() == "Scan" && scanned >= 1 && scanned <= inputs && given_from(0) &&
+         outputs >= inputs - scanned && fits("body", inputs, outputs);
+}
+
+// Whether all subgraphs in and below the node can be taken apart.
+bool CanOpen(const pb::NodeProto& node, const Messages& messages) {
+  if (std::ranges::none_of(node.attribute(), HasGraph)) return true;
+  const auto has_data = [&](const pb::TensorProto& tensor) {
+    return DTypeOfCode(tensor.data_type()) != DType::kUnknown && tensor.dims_size() <= kMaxRank &&
+           !tensor.has_segment() && (!IsExternal(tensor) || messages.folder != nullptr);
+  };
+  const auto is_named = [](const pb::ValueInfoProto& info) { return !info.name().empty(); };
+  return IsStandard(node.domain()) && HasFittingBodies(node) &&
+         std::ranges::all_of(node.attribute(), [&](const pb::AttributeProto& attribute) {
+           const pb::GraphProto& body = attribute.g();
+           return body.sparse_initializer().empty() &&
+                  std::ranges::all_of(body.output(), is_named) &&
+                  std::ranges::all_of(body.initializer(), has_data) &&
+                  std::ranges::all_of(body.node(),
+                                      [&](const auto& inner) { return CanOpen(inner, messages); });
+         });
+}
+
+absl::StatusOr<Operation> DecodeNode(const pb::NodeProto& proto, bool opens, Model& model) {
   if (proto.op_type().empty()) return Invalid("it has no operator");
   Operation node = {.name = proto.name(),
                     .domain = IsStandard(proto.domain()) ? "" : proto.domain(),
@@ -85,11 +130,14 @@ absl::StatusOr<Operation> DecodeNode(const pb::NodeProto& proto, Model& model) {
                     .inputs = {proto.input().begin(), proto.input().end()},
                     .outputs = {proto.output().begin(), proto.output().end()}};
   const auto is_called = [&](const pb::FunctionProto& function) {
-    return IsStandard(function.domain()) && function.name() == proto.op_type();
+    return (IsStandard(function.domain()) ? "" : function.domain()) == node.domain &&
+           function.name() == proto.op_type();
   };
-  node.runs_foreign_code =
-      !node.domain.empty() || std::ranges::any_of(model.messages->shell.functions(), is_called);
+  node.runs_foreign_code = (!node.domain.empty() && node.domain != kRuntimeDomain) ||
+                           std::ranges::any_of(model.messages->shell.functions(), is_called);
   std::set<std::string> captures;
+  absl::flat_hash_set<std::string> opened;
+  absl::flat_hash_set<std::string>& inner_names = opens ? opened : model.inner_names;
   for (const pb::AttributeProto& attribute : proto.attribute()) {
     if (std::optional<Attribute> value = DecodeAttribute(attribute)) {
       node.attributes.Set(attribute.name(), *std::move(value));
@@ -98,9 +146,9 @@ absl::StatusOr<Operation> DecodeNode(const pb::NodeProto& proto, Model& model) {
     } else {
       node.has_other_attributes = true;
     }
-    node.runs_foreign_code |= attribute.has_g() || attribute.graphs_size() > 0;
-    if (attribute.has_g()) ScanSubgraph(attribute.g(), captures, model.inner_names);
-    for (const auto& graph : attribute.graphs()) ScanSubgraph(graph, captures, model.inner_names);
+    node.runs_foreign_code |= HasGraph(attribute);
+    if (attribute.has_g()) ScanSubgraph(attribute.g(), captures, inner_names);
+    for (const auto& graph : attribute.graphs()) ScanSubgraph(graph, captures, inner_names);
   }
   node.captures.assign(captures.begin(), captures.end());
   return node;
@@ -117,50 +165,67 @@ absl::Status CheckHeader(const pb::ModelProto& proto) {
   return absl::OkStatus();
 }
 
-bool IsRewritable(const pb::ModelProto& proto, int64_t opset) {
+int64_t OpsetOf(const pb::ModelProto& proto) {
+  int64_t version = 0;
+  for (const pb::OperatorSetIdProto& opset : proto.opset_import()) {
+    if (IsStandard(opset.domain())) version = opset.version();
+  }
+  return version;
+}
+
+bool IsRewritable(const pb::ModelProto& proto) {
+  const int64_t opset = OpsetOf(proto);
   for (int i = 0; i < proto.unknown_fields().field_count(); ++i) {
     if (proto.unknown_fields().field(i).number() == kDeviceConfigurationField) return false;
   }
   return kOldestOpset <= opset && opset <= kNewestOpset && proto.training_info().empty();
 }
 
-absl::StatusOr<Model> DecodeModel(const std::shared_ptr<const Messages>& messages) {
-  const pb::ModelProto& proto = messages->shell;
-  const pb::GraphProto& graph = proto.graph();
-  Model model = {.ir_version = proto.ir_version(), .messages = messages};
-  for (const pb::OperatorSetIdProto& opset : proto.opset_import()) {
-    if (IsStandard(opset.domain())) model.opset = opset.version();
-  }
-  model.rewritable = IsRewritable(proto, model.opset);
-  std::ranges::transform(graph.input(), std::back_inserter(model.inputs), DecodeDeclaration);
-  std::ranges::transform(graph.output(), std::back_inserter(model.outputs), DecodeDeclaration);
-  std::ranges::transform(graph.value_info(), std::back_inserter(model.value_info),
+// Fills in the model's last scope, and adds those of its bodies.
+absl::Status DecodeScope(const pb::GraphProto& graph, Messages& messages, Model& model) {
+  const auto index = static_cast<int>(messages.graphs.size());
+  messages.graphs.push_back(&graph);
+  Scope& scope = model.scopes[index];
+  std::ranges::transform(graph.input(), std::back_inserter(scope.inputs), DecodeDeclaration);
+  std::ranges::transform(graph.output(), std::back_inserter(scope.outputs), DecodeDeclaration);
+  std::ranges::transform(graph.value_info(), std::back_inserter(scope.value_info),
                          DecodeDeclaration);
-  for (const pb::TensorProto& tensor : messages->initializers) {
-    absl::StatusOr<Initializer> initializer = DecodeTensor(tensor, messages);
+  for (const pb::TensorProto& tensor : index == 0 ? messages.initializers : graph.initializer()) {
+    absl::StatusOr<Initializer> initializer = DecodeTensor(tensor, model.messages);
     RETURN_IF_ERROR(InTensor(tensor, initializer.status()));
-    model.initializers.push_back(*std::move(initializer));
+    scope.initializers.push_back(*std::move(initializer));
   }
   for (const pb::SparseTensorProto& tensor : graph.sparse_initializer()) {
     const Type type = {DTypeOfCode(tensor.values().data_type()),
                        {tensor.dims().begin(), tensor.dims().end()}};
-    model.initializers.push_back({tensor.values().name(), type});
+    scope.initializers.push_back({tensor.values().name(), type});
   }
-  for (const pb::NodeProto& node : messages->nodes) {
-    absl::StatusOr<Operation> operation = DecodeNode(node, model);
-    if (!operation.ok()) return At(absl::StrCat("node ", model.nodes.size()), operation.status());
+  for (const pb::NodeProto& node : index == 0 ? messages.nodes : graph.node()) {
+    const int64_t position = std::ssize(model.nodes);
+    const bool opens = model.rewritable && CanOpen(node, messages);
+    absl::StatusOr<Operation> operation = DecodeNode(node, opens, model);
+    if (!operation.ok()) return At(absl::StrCat("node ", position), operation.status());
     model.nodes.push_back(*std::move(operation));
+    model.scopes[index].nodes.push_back(position);
+    messages.all_nodes.push_back(&node);
+    for (const pb::AttributeProto& attribute : node.attribute()) {
+      if (!opens || !attribute.has_g()) continue;
+      model.nodes[position].bodies.push_back(static_cast<int>(model.scopes.size()));
+      model.scopes.push_back({index, attribute.name()});
+      RETURN_IF_ERROR(DecodeScope(attribute.g(), messages, model));
+    }
   }
-  return model;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Model> ParseBeside(absl::string_view bytes, std::unique_ptr<DataFolder> folder) {
-  if (bytes.size() > std::numeric_limits<int>::max()) {
+absl::StatusOr<Model> ParseBeside(google::protobuf::io::ZeroCopyInputStream& stream, uintmax_t size,
+                                  std::unique_ptr<DataFolder> folder, const InputShapes& shapes) {
+  if (size > std::numeric_limits<int>::max()) {
     return Invalid("an ONNX file holds at most 2 GB; save the model with external data");
   }
   auto messages = std::make_shared<Messages>();
   pb::ModelProto& proto = messages->shell;
-  if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+  if (!proto.ParseFromZeroCopyStream(&stream)) {
     return Invalid("this does not parse as an ONNX model; the file is truncated or damaged");
   }
   RETURN_IF_ERROR(CheckHeader(proto));
@@ -169,19 +234,36 @@ absl::StatusOr<Model> ParseBeside(absl::string_view bytes, std::unique_ptr<DataF
     return InTensor(tensor, MapExternal(tensor, *folder).status());
   }));
   messages->folder = std::move(folder);
+  Model model = {.ir_version = proto.ir_version(),
+                 .opset = OpsetOf(proto),
+                 .rewritable = IsRewritable(proto),
+                 .pinned = !shapes.empty(),
+                 .stored = CountNodes(proto),
+                 .messages = messages};
+  RETURN_IF_ERROR(PinInputs(shapes, *proto.mutable_graph()));
+  if (model.rewritable) RETURN_IF_ERROR(InlineFunctions(proto));
+  model.inlined = CountNodes(proto);
   messages->nodes.Swap(proto.mutable_graph()->mutable_node());
   messages->initializers.Swap(proto.mutable_graph()->mutable_initializer());
-  return DecodeModel(messages);
+  RETURN_IF_ERROR(DecodeScope(proto.graph(), *messages, model));
+  return model;
 }
 
 }  // namespace
 
-absl::StatusOr<Model> ReadModel(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes,
-                   ReadFile(path, size_t{std::numeric_limits<int>::max()} + 1));
-  return ParseBeside(bytes, std::make_unique<DataFolder>(path));
+absl::StatusOr<Model> ReadModel(const std::string& path, const InputShapes& shapes) {
+  // Streamed, since one more copy of the weights would take longer than all the rest.
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return absl::ErrnoToStatus(errno, "cannot read");
+  google::protobuf::io::IstreamInputStream stream(&file, kStreamBlock);
+  std::error_code is_pipe;
+  const uintmax_t size = std::filesystem::file_size(path, is_pipe);
+  return ParseBeside(stream, is_pipe ? 0 : size, std::make_unique<DataFolder>(path), shapes);
 }
 
-absl::StatusOr<Model> ParseModel(absl::string_view bytes) { return ParseBeside(bytes, nullptr); }
+absl::StatusOr<Model> ParseModel(absl::string_view bytes, const InputShapes& shapes) {
+  google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
+  return ParseBeside(stream, bytes.size(), nullptr, shapes);
+}
 
 }  // namespace tautomer::internal::onnx

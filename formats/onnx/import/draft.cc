@@ -3,25 +3,31 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "absl/container/flat_hash_map.h"
 #include "formats/onnx/literals.h"
 #include "ir/elements.h"
 #include "ir/shape.h"
 
 namespace tautomer::internal::onnx {
-namespace {
 
-constexpr size_t kMaxSymbolCount = 4096;
-
-}  // namespace
-
-std::optional<Shape> AllKnown(const Sizes& sizes) {
+std::optional<Shape> AllKnown(const Extents& extents) {
   Shape shape;
-  for (const std::optional<Dim>& size : sizes) {
-    if (!size) return std::nullopt;
-    shape.push_back(*size);
+  for (const std::optional<Dim>& extent : extents) {
+    if (!extent) return std::nullopt;
+    shape.push_back(*extent);
   }
   return shape;
+}
+
+bool AllKnown(const Sizes& sizes) { return std::ranges::all_of(sizes, &Size::known); }
+
+std::optional<Ints> NumbersOf(const Sizes& sizes) {
+  Ints numbers;
+  for (const Size& size : sizes) {
+    if (!size.number()) return std::nullopt;
+    numbers.push_back(*size.number());
+  }
+  return numbers;
 }
 
 const Node* Draft::producer(ValueId id) const {
@@ -36,7 +42,7 @@ bool Draft::Fits(const Shape& shape) const {
     if (dim.factor() < 0) return false;
     elements *= static_cast<double>(std::max<int64_t>(dim.factor(), 1));
     for (SymbolId symbol : dim.symbols()) {
-      elements *= static_cast<double>(symbols_[static_cast<size_t>(symbol)].example);
+      elements *= static_cast<double>(symbols()[static_cast<size_t>(symbol)].example);
       ++symbol_count;
     }
   }
@@ -50,6 +56,7 @@ ValueId Draft::Add(Fact fact) {
     return fact.dtype == DType::kUnknown && !IsStatic(*fact.shape);
   };
   if (fact.shape && (!Fits(*fact.shape) || hides_symbols())) fact.shape.reset();
+  fact.scope = scope_;
   facts_.push_back(std::move(fact));
   return static_cast<ValueId>(facts_.size() - 1);
 }
@@ -61,8 +68,8 @@ ValueId Draft::AddConstant(Tensor tensor) {
 }
 
 ValueId Draft::AddSizes(Type type, Sizes sizes) {
-  const std::optional<Shape> known = AllKnown(sizes);
-  if (known && IsStatic(*known)) return AddConstant(FromInts(type, ExampleSizes(*known)));
+  if (const std::optional<Ints> numbers = NumbersOf(sizes))
+    return AddConstant(FromInts(type, *numbers));
   return Add({.dtype = type.dtype, .shape = std::move(type.shape), .sizes = std::move(sizes)});
 }
 
@@ -100,7 +107,11 @@ std::optional<Tensor> Draft::ConstantOf(ValueId id, int64_t max_elements) const 
 
 std::optional<Sizes> Draft::SizesOf(ValueId id) const {
   const Fact& fact = (*this)[id];
-  if (fact.sizes) return fact.sizes;
+  if (fact.sizes) {
+    Sizes sizes = *fact.sizes;
+    for (Size& size : sizes) size = algebra_.Resolved(size);
+    return sizes;
+  }
   const bool integer =
       fact.dtype == DType::kInt64 || fact.dtype == DType::kInt32 || fact.dtype == DType::kBool;
   if (!integer || !fact.shape || !IsStatic(*fact.shape)) return std::nullopt;
@@ -122,42 +133,63 @@ std::optional<ValueId> Draft::Fold(const Call& call, absl::Span<const ValueId> o
   return Add({.dtype = call.result().dtype, .shape = call.result().shape, .data = folded->data});
 }
 
-std::optional<Dim> Draft::NewSymbol(std::string name, int64_t example) {
-  if (symbols_.size() == kMaxSymbolCount) return std::nullopt;
-  if (name.empty()) name = absl::StrCat("n", symbols_.size());
-  while (std::ranges::count(symbols_, name, &Symbol::name) != 0) name += '_';
-  symbols_.push_back({std::move(name), std::max<int64_t>(example, 1)});
-  return Dim(static_cast<SymbolId>(symbols_.size() - 1));
+std::optional<Dim> Draft::Extent(const Size& size) const {
+  algebra_.AssumeAtLeast(size, 0);
+  return algebra_.ToDim(size);
 }
 
-std::optional<Dim> Draft::DerivedSymbol(const std::string& key, int64_t example) {
-  if (const auto found = derived_.find(key); found != derived_.end()) return found->second;
-  const std::optional<Dim> symbol = NewSymbol("", example);
-  if (symbol) derived_.emplace(key, *symbol);
-  return symbol;
+std::optional<Dim> Draft::FreeExtent(const std::string& key, int64_t example) const {
+  return algebra_.ToDim(algebra_.Free(key, std::max<int64_t>(example, 1), ""));
 }
 
-std::optional<Dim> Draft::BroadcastExtent(const Dim& a, const Dim& b) {
+std::optional<Dim> Draft::BroadcastExtent(const Dim& a, const Dim& b) const {
   if (a == b || b == 1) return a;
   if (a == 1) return b;
-  if (a.is_static() && b.is_static()) return std::nullopt;
-  // The symbolic one must be that number, or 1.
-  if (a.is_static() || b.is_static()) return a.is_static() ? a : b;
-  std::map<std::string, Dim> members;
-  for (const Dim& extent : {a, b}) {
-    const auto found = broadcast_of_.find(extent);
-    if (found == broadcast_of_.end()) {
-      members.emplace(Describe(extent), extent);
-    } else {
-      members.insert(found->second.begin(), found->second.end());
+  return algebra_.ToDim(algebra_.Broadcast(algebra_.ToSize(a), algebra_.ToSize(b)));
+}
+
+void Draft::Equate(const Dim& a, const Dim& b) const {
+  if (a != b) algebra_.AssumeEqual(a, b);
+}
+
+void Draft::Resolve(Fact& fact) const {
+  if (!fact.shape || IsStatic(*fact.shape)) return;
+  Shape shape = *fact.shape;
+  for (Dim& extent : shape) extent = algebra_.ToDim(algebra_.ToSize(extent)).value_or(extent);
+  if (Fits(shape)) fact.shape = std::move(shape);
+}
+
+void Draft::ResolveAll() {
+  absl::flat_hash_map<Shape, Shape> resolved;
+  for (Fact& fact : facts_) {
+    if (fact.scope != scope_ || !fact.shape || IsStatic(*fact.shape)) continue;
+    const auto [entry, is_new] = resolved.try_emplace(*fact.shape);
+    if (is_new) {
+      Resolve(fact);
+      entry->second = *fact.shape;
     }
+    fact.shape = entry->second;
   }
-  std::string key = "broadcast";
-  for (const auto& [description, extent] : members) absl::StrAppend(&key, " ", description);
-  const std::optional<Dim> symbol =
-      DerivedSymbol(key, std::max(ExampleSize(a, symbols_), ExampleSize(b, symbols_)));
-  if (symbol) broadcast_of_.emplace(*symbol, std::move(members));
-  return symbol;
+}
+
+bool Draft::HasExtent(const Size& size) const {
+  const std::optional<Dim> extent = size.number() ? std::nullopt : algebra_.ToDim(size);
+  return extent && std::ranges::any_of(facts_, [&](const Fact& fact) {
+           return fact.scope == scope_ && fact.shape &&
+                  std::ranges::count(*fact.shape, *extent) != 0;
+         });
+}
+
+std::optional<ValueId> Draft::CarrierOf(SymbolId symbol, int scope) const {
+  const auto carries = [&](const Dim& extent) {
+    return extent.symbols().size() == 1 && extent.symbols()[0] == symbol;
+  };
+  const auto found = std::ranges::find_if(facts_, [&](const Fact& fact) {
+    return fact.typed() && std::ranges::any_of(*fact.shape, carries) &&
+           model_.CommonScope(fact.scope, scope) == fact.scope;
+  });
+  if (found == facts_.end()) return std::nullopt;
+  return static_cast<ValueId>(found - facts_.begin());
 }
 
 }  // namespace tautomer::internal::onnx

@@ -1,8 +1,10 @@
 #include "formats/onnx/import/finish.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "formats/onnx/markers.h"
 #include "formats/onnx/names.h"
 #include "ir/status.h"
@@ -10,83 +12,74 @@
 namespace tautomer::internal::onnx {
 namespace {
 
-// An axis of a value.
-struct AxisOfValue {
-  ValueId value;
-  int64_t axis;
-};
-
 class Finisher {
  public:
   Finisher(const Draft& draft, const Model& model)
-      : draft_(draft), model_(model), carriers_(draft.symbols().size()), ids_(draft.size()) {
-    for (const Declaration& output : model.outputs) names_.Take(output.name);
-    for (size_t i = 0; i < draft.size(); ++i) {
-      const auto id = static_cast<ValueId>(i);
-      names_.Take(draft[id].name);
-      for (size_t axis = 0; draft[id].typed() && axis < draft[id].shape->size(); ++axis) {
-        const Dim& extent = (*draft[id].shape)[axis];
-        if (extent.factor() != 1 || extent.symbols().size() != 1) continue;
-        std::optional<AxisOfValue>& carrier = carriers_[static_cast<size_t>(extent.symbols()[0])];
-        if (!carrier) carrier = {id, static_cast<int64_t>(axis)};
-      }
-    }
+      : draft_(draft), model_(model), needed_(draft.steps().size()), ids_(draft.size()) {
+    for (const Declaration& output : model.main().outputs) names_.Take(output.name);
+    for (size_t i = 0; i < draft.size(); ++i) names_.Take(draft[static_cast<ValueId>(i)].name);
   }
 
-  absl::StatusOr<Graph> Run(absl::Span<const ValueId> outputs) && {
-    for (const Symbol& symbol : draft_.symbols())
-      RETURN_IF_ERROR(graph_.AddSymbol(symbol).status());
+  absl::StatusOr<Imported> Run(absl::Span<const ValueId> outputs) && {
+    for (const Symbol& symbol : draft_.symbols()) {
+      ASSIGN_OR_RETURN(const Dim added, graph_.AddSymbol(symbol));
+      sizes_.formulas.push_back(draft_.algebra().formula(added.symbols()[0]));
+    }
     for (size_t i = 0; i < draft_.size(); ++i) {
       const Fact& fact = draft_[static_cast<ValueId>(i)];
       if (!fact.is_input) continue;
       ASSIGN_OR_RETURN(ids_[i], graph_.AddInput(fact.name, fact.type()));
     }
-    const std::vector<bool> needed = NeededSteps(outputs);
-    for (size_t i = 0; i < needed.size(); ++i) {
-      if (needed[i]) RETURN_IF_ERROR(AddStep(draft_.steps()[i]));
+    FindNeededSteps(outputs);
+    for (size_t i = 0; i < needed_.size(); ++i) {
+      if (needed_[i]) RETURN_IF_ERROR(AddStep(draft_.steps()[i]));
+    }
+    for (ValueId carrier : anchors_) {
+      const Attributes scope = {{std::string(kScopeAttribute), int64_t{draft_[carrier].scope}}};
+      RETURN_IF_ERROR(AddStep({std::string(kAnchorOp), {carrier}, scope, {}, /*effect=*/true}));
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      RETURN_IF_ERROR(AddOutput(model_.outputs[i].name, outputs[i]));
+      RETURN_IF_ERROR(AddOutput(model_.main().outputs[i].name, outputs[i]));
     }
-    return std::move(graph_);
+    return Imported{std::move(graph_), std::move(sizes_)};
   }
 
  private:
-  // The node for sizes that have no step: it reads each symbol off the first value that has it, so
-  // the values whose Shape the model asked for need not exist.
-  Node SizesNode(const Sizes& sizes) const {
-    Node node{std::string(kSizesOp)};
-    Ints factors;
-    Ints terms;
-    for (const std::optional<Dim>& size : sizes) {
-      for (SymbolId symbol : size->symbols()) {
-        const AxisOfValue& carrier = *carriers_[static_cast<size_t>(symbol)];
-        const auto operand =
-            std::ranges::find(node.operands, carrier.value) - node.operands.begin();
-        if (operand == std::ssize(node.operands)) node.operands.push_back(carrier.value);
-        terms.insert(terms.end(), {std::ssize(factors), operand, carrier.axis});
-      }
-      factors.push_back(size->factor());
+  // Each symbol is read off the first value that has it, so the values whose Shape the model asked
+  // for need not exist.
+  void NeedSize(const Size& size, int scope) {
+    for (SymbolId symbol : draft_.algebra().FreeSymbolsOf(size)) {
+      if (!anchored_.emplace(symbol, scope).second) continue;
+      const std::optional<ValueId> carrier = draft_.CarrierOf(symbol, scope);
+      if (!carrier || draft_[*carrier].step < 0) continue;
+      anchors_.insert(*carrier);
+      Need(*carrier);
     }
-    node.attributes = {{"factors", std::move(factors)}, {"terms", std::move(terms)}};
-    return node;
   }
 
-  std::vector<bool> NeededSteps(absl::Span<const ValueId> outputs) const {
-    std::vector<bool> needed(draft_.steps().size());
-    const auto need = [&](ValueId id) {
-      const Fact& fact = draft_[id];
-      const bool stepless = fact.step < 0 && fact.sizes;
-      for (ValueId value : stepless ? SizesNode(*fact.sizes).operands : std::vector{id}) {
-        if (draft_[value].step >= 0) needed[draft_[value].step] = true;
-      }
-    };
-    std::ranges::for_each(outputs, need);
-    for (size_t i = needed.size(); i-- > 0;) {
-      if (draft_.steps()[i].effect) needed[i] = true;
-      if (needed[i]) std::ranges::for_each(draft_.steps()[i].operands, need);
+  void Need(ValueId id) {
+    const Fact& fact = draft_[id];
+    if (fact.step >= 0 && !needed_[fact.step]) pending_.push_back(fact.step);
+    if (fact.step >= 0) needed_[fact.step] = true;
+    if (fact.step >= 0 || !fact.sizes) return;
+    for (const Size& size : *fact.sizes) NeedSize(size, fact.scope);
+  }
+
+  void FindNeededSteps(absl::Span<const ValueId> outputs) {
+    for (ValueId output : outputs) Need(output);
+    for (size_t i = 0; i < needed_.size(); ++i) {
+      if (draft_.steps()[i].effect) pending_.push_back(i);
+      if (draft_.steps()[i].effect) needed_[i] = true;
     }
-    return needed;
+    while (!pending_.empty()) {
+      const Node& step = draft_.steps()[pending_.back()];
+      pending_.pop_back();
+      for (ValueId operand : step.operands) Need(operand);
+      if (step.op != "expand") continue;
+      const Fact& result = draft_[step.results[0]];
+      NeedSize(*Product(*result.shape).DividedBy(Product(*draft_[step.operands[0]].shape)),
+               result.scope);
+    }
   }
 
   std::string NameOf(const Fact& fact) { return fact.name.empty() ? names_.Fresh("t") : fact.name; }
@@ -98,9 +91,13 @@ class Finisher {
     if (!known && fact.data != nullptr) {
       ASSIGN_OR_RETURN(known, graph_.AddConstant(NameOf(fact), fact.type(), fact.data));
     } else if (!known) {
-      Node node = SizesNode(*fact.sizes);
-      node.results = {id};
-      RETURN_IF_ERROR(AddStep(std::move(node)));
+      std::string text = absl::StrJoin(*fact.sizes, ", ", [&](std::string* out, const Size& size) {
+        *out += Describe(size, draft_.symbols());
+      });
+      // Names of dimensions may hold anything, so that two vectors could read alike.
+      while (sizes_.vectors.try_emplace(text, *fact.sizes).first->second != *fact.sizes)
+        text += ' ';
+      RETURN_IF_ERROR(AddStep({std::string(kSizesOp), {}, {{"sizes", std::move(text)}}, {id}}));
     }
     return *known;
   }
@@ -130,18 +127,25 @@ class Finisher {
 
   const Draft& draft_;
   const Model& model_;
-  // For each symbol, the first axis that has it as its extent.
-  std::vector<std::optional<AxisOfValue>> carriers_;
+  // By step.
+  std::vector<bool> needed_;
+  std::vector<size_t> pending_;
+  std::set<std::pair<SymbolId, int>> anchored_;
+  std::set<ValueId> anchors_;
   std::vector<std::optional<ValueId>> ids_;
   Names names_;
   Graph graph_;
+  SizeNotes sizes_;
 };
 
 }  // namespace
 
-absl::StatusOr<Graph> Finish(const Draft& draft, const Model& model,
-                             absl::Span<const ValueId> outputs) {
-  return Finisher(draft, model).Run(outputs);
+absl::StatusOr<Imported> FinishDraft(Draft& draft, const Model& model,
+                                     absl::Span<const ValueId> outputs) {
+  ASSIGN_OR_RETURN(Imported imported, Finisher(draft, model).Run(outputs));
+  imported.sizes.reshapes = std::move(draft.reshapes_by_scope());
+  imported.frozen = draft.frozen();
+  return imported;
 }
 
 }  // namespace tautomer::internal::onnx

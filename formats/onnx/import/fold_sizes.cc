@@ -11,8 +11,6 @@
 namespace tautomer::internal::onnx {
 namespace {
 
-using Size = std::optional<Dim>;
-
 // Runs a movement on the positions of its operands' elements, to see where each ends up.
 std::optional<std::vector<Sizes>> MoveSizes(const Draft& draft, Call call,
                                             absl::Span<const ValueId> operands,
@@ -43,39 +41,45 @@ std::optional<std::vector<Sizes>> MoveSizes(const Draft& draft, Call call,
   return results;
 }
 
-Size SizesAreEqual(const Dim& a, const Dim& b) {
-  if (a == b) return 1;
+// 1 or 0, where a comparison always goes one way.
+Size CompareSizes(SizeAlgebra& algebra, const std::string& op, const Size& a, const Size& b) {
+  const auto verdict = [](bool always, bool never) { return always ? 1 : never ? 0 : Size(); };
   // A symbol is never negative, which is how exports ask whether a size is the wildcard -1.
-  const auto differ = [](const Dim& size, const Dim& number) {
-    return number.is_static() && (size.is_static() || (size.factor() > 0 && number.factor() < 0));
-  };
-  return differ(a, b) || differ(b, a) ? Size(0) : std::nullopt;
+  if (op == "eq") return verdict(a == b, algebra.Differ(a, b));
+  if (op == "lt" || op == "le") return CompareSizes(algebra, op == "lt" ? "gt" : "ge", b, a);
+  const Size least = op == "gt" ? b + 1 : b;
+  if (op == "gt" || op == "ge")
+    return verdict(algebra.AtLeast(a, least), algebra.AtLeast(least - 1, a));
+  return {};
 }
 
-Size CombineSizes(const Call& call, const Sizes& x) {
-  if (call.op == "where") {
-    if (x[0] && x[0]->is_static()) return x[*x[0] == 0 ? 2 : 1];
-    return x[1] == x[2] ? x[1] : std::nullopt;
+Size CombineSizes(SizeAlgebra& algebra, const Call& call, const Sizes& x) {
+  const std::string& op = call.op;
+  if (op == "where") return x[0].number() ? x[x[0] == 0 ? 2 : 1] : x[1] == x[2] ? x[1] : Size();
+  if (!AllKnown(x)) return {};
+  if (op == "cast" && call.result().dtype == DType::kBool)
+    return 1 - CompareSizes(algebra, "eq", x[0], 0);
+  if (op == "cast") return x[0].number() ? WrapTo(call.result().dtype, *x[0].number()) : x[0];
+  if (op == "neg") return -x[0];
+  if (op == "abs") return algebra.Max(x[0], -x[0]);
+  if (x.size() != 2) return {};
+  if (op == "add") return x[0] + x[1];
+  if (op == "sub") return x[0] - x[1];
+  if (op == "mul") return x[0] * x[1];
+  if (op == "maximum") return algebra.Max(x[0], x[1]);
+  if (op == "minimum") return algebra.Min(x[0], x[1]);
+  if (op != "div" && op != "fmod" && op != "remainder")
+    return CompareSizes(algebra, op, x[0], x[1]);
+  Size quotient = x[0].DividedBy(x[1]);
+  // The first two round towards 0.
+  if (!quotient.known() && (op == "remainder" || algebra.AtLeast(x[0], 0))) {
+    quotient = algebra.Quotient(x[0], x[1]);
   }
-  if (!AllKnown(x)) return std::nullopt;
-  const DType dtype = call.result().dtype;
-  if (call.op == "cast" && x[0]->is_static()) return WrapTo(dtype, x[0]->factor());
-  if (call.op == "cast") return x[0];
-  if (call.op == "neg") return x[0]->Times(-1);
-  if (x.size() != 2) return std::nullopt;
-  if (call.op == "add") return x[0]->Plus(*x[1]);
-  if (call.op == "mul") return x[0]->Times(*x[1]);
-  if (call.op == "div") return x[0]->DividedBy(*x[1]);
-  if (call.op == "eq") return SizesAreEqual(*x[0], *x[1]);
-  if (call.op == "sub") {
-    const Size negated = x[1]->Times(-1);
-    return negated ? x[0]->Plus(*negated) : std::nullopt;
-  }
-  const bool modulo = call.op == "remainder" || call.op == "fmod";
-  return modulo && x[0]->DividedBy(*x[1]) ? Size(0) : std::nullopt;
+  return op == "div" ? quotient : x[0] - quotient * x[1];
 }
 
-std::optional<Sizes> MapSizes(const Call& call, absl::Span<const Sizes> operands) {
+std::optional<Sizes> MapSizes(SizeAlgebra& algebra, const Call& call,
+                              absl::Span<const Sizes> operands) {
   Sizes result(Count(call.result()).factor());
   for (size_t i = 0; i < result.size(); ++i) {
     Sizes arguments;
@@ -83,18 +87,23 @@ std::optional<Sizes> MapSizes(const Call& call, absl::Span<const Sizes> operands
       if (operand.size() != 1 && operand.size() != result.size()) return std::nullopt;
       arguments.push_back(operand[i % operand.size()]);
     }
-    result[i] = CombineSizes(call, arguments);
-    if (result[i] && !HoldsSize(call.result().dtype, *result[i])) result[i].reset();
+    result[i] = CombineSizes(algebra, call, arguments);
+    if (!HoldsSize(algebra, call.result().dtype, result[i])) result[i] = Size();
   }
   return result;
 }
 
 }  // namespace
 
-bool HoldsSize(DType dtype, const Dim& size) {
+bool HoldsSize(SizeAlgebra& algebra, DType dtype, const Size& size) {
+  const Range range = RangeOf(dtype);
+  if (size.number()) return range.Contains({*size.number(), *size.number()});
+  if (dtype != DType::kInt64)
+    return algebra.AtLeast(size, range.min) && algebra.AtLeast(range.max, size);
   // No tensor is long enough to overflow an i64 with a factor of 32 bits.
-  if (!size.is_static() && dtype != DType::kInt64) return false;
-  return RangeOf(size.is_static() ? dtype : DType::kInt32).Contains({size.factor(), size.factor()});
+  return size.known() && std::ranges::all_of(size.terms(), [](const Dim& term) {
+           return RangeOf(DType::kInt32).Contains({term.factor(), term.factor()});
+         });
 }
 
 std::optional<std::vector<Sizes>> FoldSizes(const Draft& draft, const Call& call,
@@ -115,7 +124,7 @@ std::optional<std::vector<Sizes>> FoldSizes(const Draft& draft, const Call& call
   }
   if (HasTrait(call.op, kCopies)) return MoveSizes(draft, call, operands, elements);
   if (!HasForm(call.op, Form::kPointwise)) return std::nullopt;
-  std::optional<Sizes> result = MapSizes(call, elements);
+  std::optional<Sizes> result = MapSizes(draft.algebra(), call, elements);
   if (!result) return std::nullopt;
   return std::vector<Sizes>{*std::move(result)};
 }

@@ -12,7 +12,7 @@
 namespace tautomer::internal::onnx {
 
 // Whether an element of that type holds `size` without wrapping, whatever its symbols are.
-bool HoldsSize(DType dtype, const Dim& size);
+bool HoldsSize(SizeAlgebra& algebra, DType dtype, const Size& size);
 
 // The elements of each result of a checked call on sizes.
 std::optional<std::vector<Sizes>> FoldSizes(const Draft& draft, const Call& call,

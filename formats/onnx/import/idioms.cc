@@ -6,15 +6,16 @@
 #include <set>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "formats/onnx/markers.h"
+#include "ir/axes/notation.h"
 #include "ir/elements.h"
 #include "ir/infer.h"
 #include "ir/operators.h"
+#include "ir/shape.h"
 
 namespace tautomer::internal::onnx {
 namespace {
@@ -32,16 +33,14 @@ std::vector<Idiom> MakeIdioms() {
   const auto add = [&](std::string op, Attributes attributes, const std::string& pattern) {
     idioms.push_back({std::move(op), std::move(attributes), absl::StrSplit(pattern, ' ')});
   };
-  for (const auto& [approximation, gate] : {
-           std::pair{"none", "Add Erf Div $0 1.41421 1"},
-           {"none", "Add Erf Mul $0 0.70711 1"},
-           {"tanh", "Add Tanh Mul 0.79788 Add $0 Mul 0.044715 Pow $0 3 1"},
-           {"tanh", "Add Tanh Mul 0.79788 Add $0 Mul 0.044715 Mul $0 Mul $0 $0 1"},
-       }) {
-    const Attributes attributes = {{"approximate", std::string(approximation)}};
-    for (const char* product : {"Mul 0.5 Mul $0 ", "Mul Mul $0 0.5 ", "Mul $0 Mul 0.5 "}) {
-      add("gelu", attributes, std::string(product) + gate);
-    }
+  // Only the spellings that ONNX Runtime fuses. The others are left for rules to respell.
+  const std::string by_erf = "Add Erf Div $0 1.41421 1";
+  add("gelu", {{"approximate", std::string("none")}}, "Mul 0.5 Mul $0 " + by_erf);
+  add("gelu", {{"approximate", std::string("none")}}, "Mul Mul $0 0.5 " + by_erf);
+  for (const char* inner : {"Mul 0.79788 Add $0 Mul 0.044715 Pow $0 3",
+                            "Mul Mul $0 0.79788 Add Mul Mul $0 0.044715 $0 1"}) {
+    add("gelu", {{"approximate", std::string("tanh")}},
+        absl::StrCat("Mul Mul $0 0.5 Add Tanh ", inner, " 1"));
   }
   add("silu", {}, "Mul $0 Sigmoid $0");
   const auto normalized = [](const std::string& x) {
@@ -49,6 +48,7 @@ std::vector<Idiom> MakeIdioms() {
   };
   add("layer_norm", {}, "Add " + normalized("Sub $0 ReduceMean $0") + " $2");
   add("rms_norm", {}, normalized("$0"));
+  add("rms_norm", {}, "Mul Mul $0 Div 1 Sqrt Add ReduceMean Pow $0 2 eps $1");
   return idioms;
 }
 
@@ -178,6 +178,92 @@ std::optional<Node> JoinBias(const Draft& draft, const Node& add, const std::vec
   return std::nullopt;
 }
 
+// The step that computes `value`, if it is `op` and has no other reader.
+const Node* SoleSource(const Draft& draft, ValueId value, absl::string_view op,
+                       const std::vector<int>& reads) {
+  const Node* step = draft.producer(value);
+  return step != nullptr && step->op == op && reads[Index(value)] == 1 ? step : nullptr;
+}
+
+// MatMul of a batch whose matrices are transposed for it alone.
+void JoinTransposes(const Draft& draft, Node& product, const std::vector<int>& reads) {
+  for (size_t side = 0; product.op == "matmul" && product.spelling == "MatMul" && side < 2;
+       ++side) {
+    const Node* permute = SoleSource(draft, product.operands[side], "permute", reads);
+    const Type type = draft[product.operands[side]].type();
+    if (permute == nullptr || type.dtype != DType::kFloat32 || type.rank() < 3) continue;
+    Ints swap = Ascending(type.rank());
+    std::swap(swap[swap.size() - 2], swap.back());
+    if (!std::ranges::equal(permute->attributes.GetInts("dims"), swap)) continue;
+    product.operands[side] = permute->operands[0];
+    product.attributes.Set(side == 0 ? "transpose_a" : "transpose_b", true)
+        .Set(kTransposeAttribute, true);
+  }
+}
+
+// Mul(Cast(MatMulInteger), scale), or the Add of a bias to that.
+std::optional<Node> JoinScaledProduct(const Draft& draft, const Node& last,
+                                      const std::vector<int>& reads) {
+  const bool adds = last.spelling == "Add" && last.op == "add";
+  for (size_t side = 0; last.operands.size() == 2 && (adds || last.op == "onnx.Mul") && side < 2;
+       ++side) {
+    const Node* inner =
+        SoleSource(draft, last.operands[side], adds ? kScaledProductOp : "onnx.Cast", reads);
+    if (inner != nullptr && !adds)
+      inner = SoleSource(draft, inner->operands[0], "onnx.MatMulInteger", reads);
+    const Fact& parameter = draft[last.operands[1 - side]];
+    const Type result = draft[last.results[0]].type();
+    if (inner == nullptr || !inner->attributes.Has(kAxisSignature) || inner->effect ||
+        last.effect || inner->operands.size() != (adds ? 5 : 4) || !parameter.typed() ||
+        parameter.shape->size() > 1 ||
+        result != Type{DType::kFloat32, *draft[inner->results[0]].shape}) {
+      continue;
+    }
+    Node joined = {std::string(kScaledProductOp), inner->operands, inner->attributes, last.results};
+    joined.operands.push_back(last.operands[1 - side]);
+    joined.origin = last.origin;
+    return joined;
+  }
+  return std::nullopt;
+}
+
+// The Transposes of an attention as BERT is exported, from its product with the values on. ONNX
+// Runtime makes one kernel of it, but only if the heads are split and joined in just this way.
+std::vector<ValueId> TransposesOfAttention(const Draft& draft, const Node& last) {
+  // Goes up the first operands, and gives the step at the end of that path.
+  const auto up = [&](const Node* step, size_t operand,
+                      std::initializer_list<absl::string_view> path) {
+    for (absl::string_view op : path) {
+      step = step == nullptr ? nullptr : draft.producer(step->operands[std::exchange(operand, 0)]);
+      if (step != nullptr && step->op != op) step = nullptr;
+    }
+    return step;
+  };
+  const Node* weighted = last.op == "permute" ? up(&last, 0, {"matmul"}) : nullptr;
+  const Node* scores = up(weighted, 0, {"softmax", "add", "div", "matmul"});
+  std::vector<ValueId> transposes = last.results;
+  for (const Node* heads :
+       {up(scores, 0, {"permute"}), up(scores, 1, {"permute"}), up(weighted, 1, {"permute"})}) {
+    if (up(heads, 0, {"view", "matmul", "layer_norm"}) == nullptr ||
+        draft[heads->results[0]].shape->size() != 4)
+      return {};
+    transposes.push_back(heads->results[0]);
+  }
+  return transposes;
+}
+
+// They are written as they were read, and only the batch may change its order.
+void HoldAttention(Draft& draft) {
+  for (const Node& last : draft.steps()) {
+    for (ValueId value : TransposesOfAttention(draft, last)) {
+      Node& step = draft.steps()[draft[value].step];
+      if (step.spelling != "Transpose") continue;
+      step.op = "onnx.Transpose";
+      step.attributes.Set(kAxisSignature, std::string("(s,h,d)->(x,y,z)"));
+    }
+  }
+}
+
 }  // namespace
 
 void JoinIdioms(Draft& draft, absl::Span<const ValueId> outputs) {
@@ -186,6 +272,11 @@ void JoinIdioms(Draft& draft, absl::Span<const ValueId> outputs) {
   for (ValueId output : outputs) ++reads[Index(output)];
   for (const Node& step : draft.steps()) {
     for (ValueId operand : step.operands) ++reads[Index(operand)];
+  }
+  for (Node& step : draft.steps()) {
+    if (std::optional<Node> joined = JoinScaledProduct(draft, step, reads))
+      step = *std::move(joined);
+    JoinTransposes(draft, step, reads);
   }
   // From the back, so that a layer norm is not first taken for an RMS norm of its centred operand.
   for (size_t i = draft.steps().size(); i-- > 0;) {
@@ -199,55 +290,7 @@ void JoinIdioms(Draft& draft, absl::Span<const ValueId> outputs) {
     }
     if (std::optional<Node> joined = JoinBias(draft, step, reads)) step = *std::move(joined);
   }
-}
-
-bool IsFusedWithProducer(const Site& site) {
-  const auto comes_from = [&](ValueId value, absl::string_view op) {
-    const Node* producer = site.draft().producer(value);
-    return producer != nullptr && producer->op == op;
-  };
-  const auto is_product = [&](ValueId value) {
-    return comes_from(value, "onnx.MatMulInteger") || comes_from(value, "onnx.ConvInteger");
-  };
-  if (site.op_type() == "Split") {
-    return comes_from(site[0], "dequantize") &&
-           site.draft()[site.draft().producer(site[0])->operands[0]].dtype == DType::kInt8;
-  }
-  if (site.op_type() == "Cast") return is_product(site[0]);
-  return site.op_type() == "Mul" && std::ranges::any_of(site.Present(), [&](ValueId value) {
-           return comes_from(value, "onnx.Cast") &&
-                  is_product(site.draft().producer(value)->operands[0]);
-         });
-}
-
-bool HasShapeBoundAttention(const Model& model) {
-  // The fusions know no later opset, and with fixed sizes the runtime folds the chains first.
-  constexpr int64_t kNewestFusedOpset = 13;
-  const auto is_fixed = [](const Declaration& input) {
-    const auto known = [](const Declaration::Extent& extent) { return extent.size.has_value(); };
-    return input.shape && std::ranges::all_of(*input.shape, known);
-  };
-  if (model.opset > kNewestFusedOpset || std::ranges::all_of(model.inputs, is_fixed)) return false;
-  const auto inputs_of = [&](absl::string_view op_type) {
-    absl::flat_hash_set<absl::string_view> names;
-    for (const Operation& node : model.nodes) {
-      if (node.op_type == op_type) names.insert(node.inputs.begin(), node.inputs.end());
-    }
-    return names;
-  };
-  const auto any_in = [](absl::Span<const std::string> names, const auto& set) {
-    return std::ranges::any_of(names, [&](const std::string& name) { return set.contains(name); });
-  };
-  const absl::flat_hash_set<absl::string_view> measured = inputs_of("Shape");
-  absl::flat_hash_set<absl::string_view> scores = inputs_of("Softmax");
-  for (const Operation& node : model.nodes) {
-    if (node.op_type == "Add" && any_in(node.outputs, scores)) {
-      scores.insert(node.inputs.begin(), node.inputs.end());
-    }
-  }
-  return std::ranges::any_of(model.nodes, [&](const Operation& node) {
-    return node.op_type == "Where" && any_in(node.outputs, scores) && any_in(node.inputs, measured);
-  });
+  HoldAttention(draft);
 }
 
 }  // namespace tautomer::internal::onnx

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "formats/onnx/synonyms.h"
-#include "ir/infer.h"
 
 namespace tautomer::internal::onnx {
 namespace {
@@ -117,6 +116,24 @@ constexpr KnownOperator kKnownOperators[] = {
                                      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
                                                               OutlineResize,      TranslateResize},
     {"GridSample",            16, 2, "align_corners mode padding_mode", OutlineGridSample},
+    {"STFT",                  17, 2, "onesided",              OutlineFourier},
+    {"RandomNormalLike RandomUniformLike Bernoulli", 11, 1, "dtype high low mean scale seed", OutlineRandom},
+
+    {"ms.Gelu ms.QuickGelu",  11, 1, "alpha",                 OutlineBroadcast},
+    {"ms.FastGelu ms.BiasGelu", 11, 1, "",                    OutlineSame},
+    {"SimplifiedLayerNormalization", 11, 2, "axis epsilon stash_type", OutlineSame},
+    {"ms.SkipLayerNormalization ms.SkipSimplifiedLayerNormalization", 11, 3, "epsilon", OutlineSkipNorm},
+    {"ms.EmbedLayerNormalization", 11, 1, "epsilon mask_index_type", OutlineEmbedNorm},
+    {"ms.RotaryEmbedding",    11, 4, "interleaved is_packed_batching num_heads rotary_embedding_dim scale", OutlineSame},
+    {"ms.Attention ms.MultiHeadAttention ms.GroupQueryAttention", 11, 1,
+     "do_rotary kv_num_heads local_window_size mask_filter_value num_heads past_present_share_buffer "
+     "qkv_hidden_sizes rotary_embedding_dim rotary_interleaved scale smooth_softmax softcap unidirectional",
+                                                              OutlineFusedAttention},
+    {"ms.MatMulNBits",        11, 3, "K N accuracy_level bits block_size", OutlinePackedMatmul},
+    {"ms.MatMulIntegerToFloat", 11, 4, "",                    OutlineMatmul},
+    {"ms.DynamicQuantizeMatMul", 11, 3, "",                   OutlineMatmul},
+    {"ms.FusedMatMul",        11, 2, "alpha transA transB transBatchA transBatchB", OutlineMatmul},
+    {"ms.DynamicQuantizeLSTM", 11, 3, "direction hidden_size input_forget", OutlineRecurrent},
 };
 // clang-format on
 
@@ -135,7 +152,7 @@ KnownOperator KnownSynonym(const Synonym& synonym) {
 
 bool HasOnly(const Operation& node, absl::string_view names) {
   std::vector<absl::string_view> known = absl::StrSplit(names, ' ');
-  if (const Synonym* synonym = SynonymOfOpType(node.op_type)) {
+  if (const Synonym* synonym = node.domain.empty() ? SynonymOfOpType(node.op_type) : nullptr) {
     for (const Synonym::Key& key : synonym->keys) known.push_back(key.name);
   }
   const auto is_known = [&](absl::string_view name) { return std::ranges::count(known, name) > 0; };
@@ -156,21 +173,13 @@ const KnownOperator* FindKnownOperator(const Operation& node, int64_t opset) {
       map->emplace(synonym.op_type, KnownSynonym(synonym));
     return map;
   }();
-  const auto found = by_name->find(node.op_type);
-  if (found == by_name->end() || node.runs_foreign_code) return nullptr;
+  const bool contributed = node.domain == kRuntimeDomain;
+  const auto found = by_name->find(contributed ? "ms." + node.op_type : node.op_type);
+  if (found == by_name->end() || node.runs_foreign_code ||
+      contributed != absl::StartsWith(found->first, "ms."))
+    return nullptr;
   const KnownOperator* known = &found->second;
   return opset >= known->since && HasOnly(node, known->attributes) ? known : nullptr;
-}
-
-std::optional<std::string> PointwiseSignature(const Site& site, const KnownOperator& known) {
-  if (known.outline != OutlineBroadcast || known.translate != nullptr) return std::nullopt;
-  std::vector<Shape> shapes;
-  for (ValueId input : site.Present()) {
-    if (!site.draft()[input].typed()) return std::nullopt;
-    shapes.push_back(*site.draft()[input].shape);
-  }
-  if (!Broadcast(shapes).ok()) return std::nullopt;
-  return absl::StrJoin(std::vector<absl::string_view>(shapes.size(), "()"), ",") + "->()";
 }
 
 }  // namespace tautomer::internal::onnx

@@ -14,8 +14,11 @@ namespace tautomer::internal::onnx {
 // A result's type, as far as it is known.
 struct Outline {
   DType dtype = DType::kUnknown;
-  std::optional<Sizes> shape;
+  std::optional<Extents> shape;
+  // Its elements, for a node that is held as it is.
+  std::optional<Sizes> sizes;
 };
+Outline OutlineOf(const Fact& fact);
 // For a node's first outputs; nothing is known of the rest.
 using Outlines = std::vector<Outline>;
 
@@ -26,7 +29,7 @@ using Outliner = Outlines(const Site& site);
 using Translator = absl::StatusOr<ValueId>(const Site& site);
 
 struct KnownOperator {
-  // Separated by spaces.
+  // Separated by spaces. Those of ONNX Runtime's domain start with `ms.`.
   absl::string_view op_types;
   // The opset from which it means what the functions below take it to mean.
   int64_t since;
@@ -40,13 +43,20 @@ struct KnownOperator {
 // Null for a node that is not understood.
 const KnownOperator* FindKnownOperator(const Operation& node, int64_t opset);
 
-// The axis signature of a node that works element by element, and has no operator in the table.
-std::optional<std::string> PointwiseSignature(const Site& site, const KnownOperator& known);
+// learn.cc: adds to the draft what the node needs of its inputs' sizes.
+void LearnSizes(const Site& site, const KnownOperator& known);
+
+// annotate.cc: gives a node that stays opaque its axis signature and its work, if it has those.
+void Annotate(const Site& site, const KnownOperator& known, Attributes& attributes);
 
 // outline.cc
 Outliner OutlineElements, OutlineSame, OutlineRank, OutlineBroadcast, OutlinePredicate,
     OutlineWhere, OutlineCast, OutlineMatmul, OutlineGemm, OutlineEinsum, OutlineReduce,
-    OutlineTopK, OutlineNonZero, OutlineRecurrent, OutlineAttention, OutlineGridSample;
+    OutlineTopK, OutlineNonZero, OutlineRecurrent, OutlineAttention, OutlineGridSample,
+    OutlineRandom, OutlineFourier;
+
+// outline_contrib.cc
+Outliner OutlineSkipNorm, OutlineEmbedNorm, OutlinePackedMatmul, OutlineFusedAttention;
 
 // translate_constants.cc
 Outliner OutlineShape, OutlineConstant, OutlineFilled, OutlineRange;
@@ -54,11 +64,14 @@ Translator TranslateShape, TranslateConstant, TranslateFilled, TranslateRange, T
     TranslateProduct;
 
 // translate_movement.cc
-Outliner OutlineReshape, OutlineExpand, OutlineSlice, OutlineSplit, OutlineConcat, OutlinePad,
-    OutlineGather;
+Outliner OutlineReshape, OutlineExpand, OutlineGather;
 Translator TranslateIdentity, TranslateReshape, TranslateFlatten, TranslateSqueeze,
     TranslateUnsqueeze, TranslateTranspose, TranslateBlocks, TranslateExpand, TranslateTile,
-    TranslateSlice, TranslateSplit, TranslateConcat, TranslatePad, TranslateGather;
+    TranslateGather;
+
+// translate_slices.cc
+Outliner OutlineSlice, OutlineSplit, OutlineConcat, OutlinePad;
+Translator TranslateSlice, TranslateSplit, TranslateConcat, TranslatePad;
 
 // translate_compute.cc
 Translator TranslatePointwise, TranslateCast, TranslateClip, TranslatePrelu, TranslateReduce,
@@ -74,9 +87,9 @@ Outliner OutlineQuantize, OutlineDequantize, OutlineDynamicQuantize;
 Translator TranslateQuantization;
 
 // The shape of an input that is present, as an Outline holds it.
-std::optional<Sizes> ShapeAt(const Site& site, size_t input = 0);
+std::optional<Extents> ShapeAt(const Site& site, size_t input = 0);
 // The shape to which both broadcast.
-std::optional<Sizes> BroadcastSizes(Draft& draft, const std::optional<Sizes>& a,
-                                    const std::optional<Sizes>& b);
+std::optional<Extents> BroadcastExtents(Draft& draft, const std::optional<Extents>& a,
+                                        const std::optional<Extents>& b);
 
 }  // namespace tautomer::internal::onnx

@@ -11,7 +11,7 @@ namespace {
 // For each value, the index of its node, or -1 for an input or an initializer.
 using Definitions = absl::flat_hash_map<absl::string_view, int64_t>;
 
-absl::StatusOr<Definitions> DefinitionsOf(const Model& model) {
+absl::StatusOr<Definitions> DefinitionsOf(const Model& model, const Scope& scope) {
   Definitions definitions;
   const auto define = [&](const std::string& name, int64_t node) {
     if (name.empty())
@@ -19,19 +19,19 @@ absl::StatusOr<Definitions> DefinitionsOf(const Model& model) {
     return definitions.emplace(name, node).second ? absl::OkStatus()
                                                   : Invalid("`", name, "` is defined twice");
   };
-  for (const Declaration& input : model.inputs) RETURN_IF_ERROR(define(input.name, -1));
+  for (const Declaration& input : scope.inputs) RETURN_IF_ERROR(define(input.name, -1));
   // An initializer may give an input its default.
   Definitions inputs = std::exchange(definitions, {});
-  for (const Initializer& tensor : model.initializers) RETURN_IF_ERROR(define(tensor.name, -1));
+  for (const Initializer& tensor : scope.initializers) RETURN_IF_ERROR(define(tensor.name, -1));
   definitions.merge(inputs);
-  for (int64_t index = 0; index < std::ssize(model.nodes); ++index) {
+  for (int64_t index : scope.nodes) {
     for (const std::string& output : model.nodes[index].outputs) {
       const absl::Status status = define(output, index);
       if (!status.ok()) return At(DescribeNode(model, index), status);
     }
   }
-  for (const Declaration& output : model.outputs) {
-    if (!definitions.contains(output.name)) {
+  for (const Declaration& output : scope.outputs) {
+    if (scope.parent < 0 && !definitions.contains(output.name)) {
       return Invalid("nothing defines the output `", output.name, "`");
     }
   }
@@ -40,10 +40,10 @@ absl::StatusOr<Definitions> DefinitionsOf(const Model& model) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<int64_t>> ExecutionOrder(const Model& model) {
-  ASSIGN_OR_RETURN(const Definitions definitions, DefinitionsOf(model));
+absl::StatusOr<std::vector<int64_t>> ExecutionOrder(const Model& model, const Scope& scope) {
+  ASSIGN_OR_RETURN(const Definitions definitions, DefinitionsOf(model, scope));
   enum class State : uint8_t { kWaiting, kOpen, kPlaced };
-  std::vector<State> states(model.nodes.size());
+  absl::flat_hash_map<int64_t, State> states;
   std::vector<int64_t> order;
   // Nodes that are open, each with the number of its reads that have been looked at.
   std::vector<std::pair<int64_t, size_t>> path;
@@ -52,7 +52,7 @@ absl::StatusOr<std::vector<int64_t>> ExecutionOrder(const Model& model) {
     states[index] = State::kOpen;
     path.emplace_back(index, 0);
   };
-  for (int64_t root = 0; root < std::ssize(model.nodes); ++root) {
+  for (int64_t root : scope.nodes) {
     for (open(root); !path.empty();) {
       const int64_t index = path.back().first;
       const size_t read = path.back().second++;
@@ -67,6 +67,8 @@ absl::StatusOr<std::vector<int64_t>> ExecutionOrder(const Model& model) {
           read < node.inputs.size() ? node.inputs[read] : node.captures[read - node.inputs.size()];
       if (name.empty()) continue;
       const auto found = definitions.find(name);
+      // What a body reads from outside is checked with its node.
+      if (found == definitions.end() && scope.parent >= 0) continue;
       if (found == definitions.end()) {
         return Invalid(DescribeNode(model, index), ": it reads `", name,
                        "`, which nothing defines");

@@ -9,9 +9,9 @@
 
 namespace tautomer::internal::onnx {
 
-// The indices of the nodes with each after those that it reads, and otherwise in their order.
-// Checks that every value is defined exactly once.
-absl::StatusOr<std::vector<int64_t>> ExecutionOrder(const Model& model);
+// The indices of the scope's nodes with each after those that it reads, and otherwise in their
+// order. Checks that every value is defined exactly once.
+absl::StatusOr<std::vector<int64_t>> ExecutionOrder(const Model& model, const Scope& scope);
 
 // How errors refer to a node.
 std::string DescribeNode(const Model& model, int64_t index);

@@ -11,38 +11,43 @@
 namespace tautomer::internal::onnx {
 namespace {
 
-std::optional<Sizes> BroadcastInputs(const Site& site) {
-  std::optional<Sizes> shape = Sizes();
+std::optional<Extents> BroadcastInputs(const Site& site) {
+  std::optional<Extents> shape = Extents();
   for (size_t i = 0; i < site.size(); ++i) {
-    if (site.Has(i)) shape = BroadcastSizes(site.draft(), shape, ShapeAt(site, i));
+    if (site.Has(i)) shape = BroadcastExtents(site.draft(), shape, ShapeAt(site, i));
   }
   return shape;
 }
 
-std::optional<Sizes> MatmulSizes(Draft& draft, Sizes a, Sizes b) {
+std::optional<Extents> MatmulExtents(Draft& draft, Extents a, Extents b) {
   if (a.empty() || b.empty()) return std::nullopt;
-  Sizes matrix;
+  Extents matrix;
   if (a.size() > 1) matrix.push_back(a[a.size() - 2]);
   if (b.size() > 1) matrix.push_back(b.back());
   a.resize(a.size() - std::min<size_t>(a.size(), 2));
   b.resize(b.size() - std::min<size_t>(b.size(), 2));
-  std::optional<Sizes> shape = BroadcastSizes(draft, a, b);
+  std::optional<Extents> shape = BroadcastExtents(draft, a, b);
   if (shape) shape->insert(shape->end(), matrix.begin(), matrix.end());
   return shape;
 }
 
 }  // namespace
 
-std::optional<Sizes> ShapeAt(const Site& site, size_t input) {
-  const std::optional<Shape>& shape = site.fact(input).shape;
-  return shape ? std::optional(Sizes(shape->begin(), shape->end())) : std::nullopt;
+Outline OutlineOf(const Fact& fact) {
+  if (!fact.shape) return {fact.dtype};
+  return {fact.dtype, Extents(fact.shape->begin(), fact.shape->end()), fact.sizes};
 }
 
-std::optional<Sizes> BroadcastSizes(Draft& draft, const std::optional<Sizes>& a,
-                                    const std::optional<Sizes>& b) {
+std::optional<Extents> ShapeAt(const Site& site, size_t input) {
+  const std::optional<Shape>& shape = site.fact(input).shape;
+  return shape ? std::optional(Extents(shape->begin(), shape->end())) : std::nullopt;
+}
+
+std::optional<Extents> BroadcastExtents(Draft& draft, const std::optional<Extents>& a,
+                                        const std::optional<Extents>& b) {
   if (!a || !b) return std::nullopt;
-  Sizes result = a->size() >= b->size() ? *a : *b;
-  const Sizes& shorter = a->size() >= b->size() ? *b : *a;
+  Extents result = a->size() >= b->size() ? *a : *b;
+  const Extents& shorter = a->size() >= b->size() ? *b : *a;
   for (size_t i = 0; i < shorter.size(); ++i) {
     std::optional<Dim>& extent = result[result.size() - shorter.size() + i];
     if (extent && shorter[i]) {
@@ -62,7 +67,7 @@ Outlines OutlineSame(const Site& site) { return {{site.dtype(), ShapeAt(site)}};
 
 Outlines OutlineRank(const Site& site) {
   if (!site.fact(0).shape) return OutlineElements(site);
-  return {{site.dtype(), Sizes(site.rank())}};
+  return {{site.dtype(), Extents(site.rank())}};
 }
 
 Outlines OutlineBroadcast(const Site& site) { return {{site.dtype(), BroadcastInputs(site)}}; }
@@ -78,17 +83,24 @@ Outlines OutlineCast(const Site& site) {
 
 Outlines OutlineMatmul(const Site& site) {
   const bool linear = site.op_type() == "QLinearMatMul";
-  const DType dtype = linear                              ? site.dtype(7)
-                      : site.op_type() == "MatMulInteger" ? DType::kInt32
-                                                          : site.dtype();
-  const std::optional<Sizes> a = ShapeAt(site);
-  const std::optional<Sizes> b = ShapeAt(site, linear ? 3 : 1);
-  return {{dtype, a && b ? MatmulSizes(site.draft(), *a, *b) : std::nullopt}};
+  const DType dtype = linear ? site.dtype(7)
+                      : site.op_type() == "MatMulInteger"
+                          ? DType::kInt32
+                          : site.dtype(site.op_type() == "MatMulIntegerToFloat" ? 2 : 0);
+  std::optional<Extents> a = ShapeAt(site);
+  std::optional<Extents> b = ShapeAt(site, linear ? 3 : 1);
+  const Attributes& flags = site.attributes();
+  if (flags.GetBool("transBatchA") || flags.GetBool("transBatchB")) return {{dtype}};
+  for (const auto& [shape, flag] : {std::pair{&a, "transA"}, {&b, "transB"}}) {
+    if (*shape && (*shape)->size() > 1 && flags.GetBool(flag))
+      std::swap((*shape)->back(), (*shape)->end()[-2]);
+  }
+  return {{dtype, a && b ? MatmulExtents(site.draft(), *a, *b) : std::nullopt}};
 }
 
 Outlines OutlineGemm(const Site& site) {
-  std::optional<Sizes> a = ShapeAt(site);
-  std::optional<Sizes> b = ShapeAt(site, 1);
+  std::optional<Extents> a = ShapeAt(site);
+  std::optional<Extents> b = ShapeAt(site, 1);
   if (!a || !b || a->size() < 2 || b->size() != 2) return OutlineElements(site);
   if (site.attributes().GetBool("transA")) std::swap((*a)[a->size() - 2], a->back());
   a->back() = (*b)[site.attributes().GetBool("transB") ? 0 : 1];
@@ -103,14 +115,14 @@ Outlines OutlineEinsum(const Site& site) {
   const std::vector<std::string> terms = absl::StrSplit(sides[0], ',');
   std::map<char, std::optional<Dim>> extents;
   for (size_t i = 0; i < terms.size(); ++i) {
-    const std::optional<Sizes> shape = site.Has(i) ? ShapeAt(site, i) : std::nullopt;
+    const std::optional<Extents> shape = site.Has(i) ? ShapeAt(site, i) : std::nullopt;
     if (!shape || shape->size() != terms[i].size()) return OutlineElements(site);
     for (size_t axis = 0; axis < shape->size(); ++axis) {
       std::optional<Dim>& extent = extents.try_emplace(terms[i][axis], 1).first->second;
       if (extent) extent = site.draft().BroadcastExtent(*extent, *(*shape)[axis]);
     }
   }
-  Sizes shape;
+  Extents shape;
   for (char letter : sides[1]) shape.push_back(extents[letter]);
   return {{site.dtype(), shape}};
 }
@@ -119,7 +131,7 @@ Outlines OutlineReduce(const Site& site) {
   const bool positions = absl::StartsWith(site.op_type(), "Arg");
   const DType dtype = positions ? DType::kInt64 : site.dtype();
   const bool keep = site.attributes().GetBool("keepdims", true);
-  const std::optional<Sizes> shape = ShapeAt(site);
+  const std::optional<Extents> shape = ShapeAt(site);
   const std::optional<Ints> given =
       positions ? Ints{site.attributes().GetInt("axis")} : site.IntsOf("axes", 1);
   if (!shape) return {{dtype}};
@@ -127,7 +139,7 @@ Outlines OutlineReduce(const Site& site) {
   if (given->empty() && site.attributes().GetBool("noop_with_empty_axes")) return OutlineSame(site);
   const absl::StatusOr<Ints> axes = site.Axes(*given, site.rank());
   if (!axes.ok()) return {{dtype}};
-  Sizes result;
+  Extents result;
   for (int axis = 0; axis < site.rank(); ++axis) {
     const bool reduced = axes->empty() || std::ranges::binary_search(*axes, axis);
     if (!reduced || keep) result.push_back(reduced ? 1 : (*shape)[axis]);
@@ -136,10 +148,10 @@ Outlines OutlineReduce(const Site& site) {
 }
 
 Outlines OutlineTopK(const Site& site) {
-  std::optional<Sizes> shape = ShapeAt(site);
+  std::optional<Extents> shape = ShapeAt(site);
   const absl::StatusOr<int64_t> axis = shape ? site.AxisAttribute(-1) : Opaque();
   if (!axis.ok()) return {{site.dtype()}, {DType::kInt64}};
-  const std::optional<Sizes> k = site.SizesAt(1);
+  const std::optional<Extents> k = site.ExtentsAt(1);
   (*shape)[*axis] = k && k->size() == 1 ? k->front() : std::nullopt;
   return {{site.dtype(), shape}, {DType::kInt64, shape}};
 }
@@ -147,23 +159,23 @@ Outlines OutlineTopK(const Site& site) {
 Outlines OutlineNonZero(const Site& site) {
   // Runtimes differ on the rank that a scalar counts as.
   if (!site.fact(0).shape || site.rank() == 0) return {{DType::kInt64}};
-  return {{DType::kInt64, Sizes{site.rank(), std::nullopt}}};
+  return {{DType::kInt64, Extents{site.rank(), std::nullopt}}};
 }
 
 Outlines OutlineRecurrent(const Site& site) {
-  const std::optional<Sizes> x = ShapeAt(site);
+  const std::optional<Extents> x = ShapeAt(site);
   const int64_t hidden = site.attributes().GetInt("hidden_size");
   if (!x || x->size() != 3 || hidden <= 0 || site.attributes().GetBool("layout")) {
     return Outlines(3, {site.dtype()});
   }
   const int64_t directions = site.attributes().GetString("direction") == "bidirectional" ? 2 : 1;
-  const Outline state = {site.dtype(), Sizes{directions, (*x)[1], hidden}};
-  return {{site.dtype(), Sizes{(*x)[0], directions, (*x)[1], hidden}}, state, state};
+  const Outline state = {site.dtype(), Extents{directions, (*x)[1], hidden}};
+  return {{site.dtype(), Extents{(*x)[0], directions, (*x)[1], hidden}}, state, state};
 }
 
 Outlines OutlineAttention(const Site& site) {
-  std::optional<Sizes> query = ShapeAt(site);
-  const std::optional<Sizes> value = ShapeAt(site, 2);
+  std::optional<Extents> query = ShapeAt(site);
+  const std::optional<Extents> value = ShapeAt(site, 2);
   if (!query || !value || query->size() != value->size() || query->size() < 3) {
     return OutlineElements(site);
   }
@@ -177,9 +189,33 @@ Outlines OutlineAttention(const Site& site) {
   return {{site.dtype(), query}};
 }
 
+Outlines OutlineRandom(const Site& site) {
+  const int64_t stated = site.attributes().GetInt("dtype");
+  return {{stated != 0 ? DTypeOfCode(stated) : site.dtype(), ShapeAt(site)}};
+}
+
+// [batch, frames, bins, 2]
+Outlines OutlineFourier(const Site& site) {
+  const std::optional<Extents> signal = ShapeAt(site);
+  if (!signal || signal->size() < 2) return OutlineElements(site);
+  const std::optional<Sizes> step = site.SizesAt(1);
+  const std::optional<Sizes> stated = site.SizesAt(3);
+  const std::optional<Extents> window = site.Has(2) ? ShapeAt(site, 2) : std::nullopt;
+  SizeAlgebra& algebra = site.draft().algebra();
+  Size length = window && window->size() == 1 ? algebra.ToSize(*window->front()) : Size();
+  if (site.Has(3)) length = stated && stated->size() == 1 ? stated->front() : Size();
+  const Size room = algebra.ToSize(*(*signal)[1]) - length;
+  const Size frames = step && step->size() == 1 && algebra.AtLeast(room, 0)
+                          ? algebra.Quotient(room, step->front()) + 1
+                          : Size();
+  const Size bins =
+      site.attributes().GetBool("onesided", true) ? algebra.Quotient(length, 2) + 1 : length;
+  return {{site.dtype(), Extents{signal->front(), algebra.ToDim(frames), algebra.ToDim(bins), 2}}};
+}
+
 Outlines OutlineGridSample(const Site& site) {
-  std::optional<Sizes> shape = ShapeAt(site);
-  const std::optional<Sizes> grid = ShapeAt(site, 1);
+  std::optional<Extents> shape = ShapeAt(site);
+  const std::optional<Extents> grid = ShapeAt(site, 1);
   if (!shape || !grid || shape->size() != grid->size() || shape->size() < 3) {
     return OutlineElements(site);
   }

@@ -53,6 +53,20 @@ std::optional<Sizes> Site::SizesAt(size_t input) const {
   return Has(input) ? draft_.SizesOf((*this)[input]) : std::nullopt;
 }
 
+std::optional<Extents> Site::ExtentsAt(size_t input) const {
+  const std::optional<Sizes> sizes = SizesAt(input);
+  if (!sizes) return std::nullopt;
+  SizeAlgebra& algebra = draft_.algebra();
+  Extents extents;
+  for (const Size& size : *sizes) {
+    // Only a Reshape makes anything of a negative size.
+    if (op_type() != "Reshape") algebra.AssumeAtLeast(size, 0);
+    extents.push_back(size.number() || algebra.AtLeast(size, 0) ? algebra.ToDim(size)
+                                                                : std::nullopt);
+  }
+  return extents;
+}
+
 std::optional<Ints> Site::IntsOf(absl::string_view attribute, size_t input) const {
   if (Has(input)) return IntsAt(input);
   const absl::Span<const int64_t> values = attributes().GetInts(attribute);
@@ -98,8 +112,7 @@ absl::StatusOr<ValueId> Site::Emit(std::string op, std::vector<ValueId> operands
 
   if (const std::optional<ValueId> constant = draft_.Fold(call, step.operands)) return *constant;
   std::optional<std::vector<Sizes>> sizes = FoldSizes(draft_, call, step.operands);
-  if (sizes &&
-      std::ranges::all_of(*sizes, [](const Sizes& s) { return AllKnown(s).has_value(); })) {
+  if (sizes && std::ranges::all_of(*sizes, [](const Sizes& s) { return AllKnown(s); })) {
     const auto first = static_cast<ValueId>(draft_.size());
     for (size_t i = 0; i < sizes->size(); ++i) draft_.AddSizes(call.results[i], (*sizes)[i]);
     return first;

@@ -23,6 +23,8 @@ class Site {
       : draft_(draft), model_(model), index_(index), inputs_(std::move(inputs)) {}
 
   Draft& draft() const { return draft_; }
+  const Model& model() const { return model_; }
+  int64_t index() const { return index_; }
   const Operation& node() const { return model_.nodes[index_]; }
   const std::string& op_type() const { return node().op_type; }
   const Attributes& attributes() const { return node().attributes; }
@@ -48,6 +50,8 @@ class Site {
   // The one element of such a constant, as an integer or a float.
   std::optional<Attribute> ScalarAt(size_t input) const;
   std::optional<Sizes> SizesAt(size_t input) const;
+  // Those sizes as extents. One that is no number and may be negative is unknown.
+  std::optional<Extents> ExtentsAt(size_t input) const;
   // A list that is an attribute in old opsets and an input in new ones. Empty if left out.
   std::optional<Ints> IntsOf(absl::string_view attribute, size_t input) const;
 

@@ -73,6 +73,12 @@ absl::StatusOr<ValueId> TranslateCast(const Site& site) {
   if (dtype == site.dtype()) return site[0];
   // ONNX rounds on the way to 4 bits, where the table's cast truncates.
   if (dtype == DType::kInt4 || dtype == DType::kUint4) return Opaque();
+  // Some exporters keep shapes in 32 bits. No extent is too large for that, even if it is a
+  // product.
+  for (const Size& size : dtype == DType::kInt32 ? site.SizesAt(0).value_or(Sizes()) : Sizes()) {
+    if (site.draft().HasExtent(size))
+      site.draft().algebra().AssumeAtLeast(SizeAlgebra::kMaxExtent, size);
+  }
   return site.Emit("cast", {site[0]}, {}, Type{dtype, site.shape()});
 }
 

@@ -1,6 +1,8 @@
 // Operators that are understood where they give constants or sizes.
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "formats/onnx/export/kernels.h"
@@ -55,20 +57,25 @@ std::optional<Progression> WholeProgression(const Site& site) {
 }  // namespace
 
 Outlines OutlineShape(const Site& site) {
-  return {{DType::kInt64, Sizes(site.op_type() == "Size" ? 0 : 1)}};
+  return {{DType::kInt64, Extents(site.op_type() == "Size" ? 0 : 1)}};
 }
 
 absl::StatusOr<ValueId> TranslateShape(const Site& site) {
   const Shape extents = ExtentsRead(site);
-  if (site.op_type() == "Size") return site.draft().AddSizes({DType::kInt64}, {Product(extents)});
-  return site.draft().AddSizes(VectorType(DType::kInt64, extents.size()),
-                               {extents.begin(), extents.end()});
+  const bool counts = site.op_type() == "Size";
+  Sizes sizes;
+  for (const Dim& extent : counts ? Shape{Product(extents)} : extents) {
+    sizes.push_back(site.draft().algebra().ToSize(extent));
+  }
+  if (!AllKnown(sizes)) return Opaque();
+  return site.draft().AddSizes(
+      counts ? Type{DType::kInt64} : VectorType(DType::kInt64, sizes.size()), sizes);
 }
 
 Outlines OutlineConstant(const Site& site) {
   if (!site.node().value) return {};
   const Type& type = site.node().value->type;
-  return {{type.dtype, Sizes(type.shape.begin(), type.shape.end())}};
+  return {{type.dtype, Extents(type.shape.begin(), type.shape.end())}};
 }
 
 absl::StatusOr<ValueId> TranslateConstant(const Site& site) {
@@ -95,28 +102,33 @@ absl::StatusOr<ValueId> TranslateConstant(const Site& site) {
 
 Outlines OutlineFilled(const Site& site) {
   const std::optional<Initializer>& value = site.node().value;
-  return {{value ? value->type.dtype : DType::kFloat32, site.SizesAt(0)}};
+  return {{value ? value->type.dtype : DType::kFloat32, site.ExtentsAt(0)}};
 }
 
 absl::StatusOr<ValueId> TranslateFilled(const Site& site) {
   const std::optional<Initializer>& value = site.node().value;
-  const std::optional<Ints> shape = site.IntsAt(0);
+  const std::optional<Extents> extents = site.ExtentsAt(0);
+  const std::optional<Shape> shape = extents ? AllKnown(*extents) : std::nullopt;
   if (!shape || (value && (value->data == nullptr || Count(value->type) != 1))) return Opaque();
   ASSIGN_OR_RETURN(const Tensor element,
                    value ? (*value->data)() : ScalarTensor(DType::kFloat32, 0.0));
-  const Type type = {element.type().dtype, ToShape(*shape)};
+  const Type type = {element.type().dtype, *shape};
   if (!HasKernel("Expand", type.dtype, site.opset())) return Opaque();
   return site.Emit("expand", {site.draft().AddConstant(*element.Reshaped({}))}, {}, type);
 }
 
 Outlines OutlineRange(const Site& site) {
   if (const std::optional<Progression> range = WholeProgression(site)) {
-    return {{site.dtype(), Sizes{range->length}}};
+    return {{site.dtype(), Extents{range->length}}};
   }
-  const std::optional<Sizes> limit = site.SizesAt(1);
-  const bool counts = site.IntsAt(0) == Ints{0} && site.IntsAt(2) == Ints{1} && limit &&
-                      limit->size() == 1 && limit->front() && limit->front()->factor() > 0;
-  return {{site.dtype(), counts ? *limit : Sizes(1)}};
+  const auto scalar = [&](size_t input) {
+    const std::optional<Sizes> sizes = site.SizesAt(input);
+    return sizes && sizes->size() == 1 ? sizes->front() : Size();
+  };
+  SizeAlgebra& algebra = site.draft().algebra();
+  const Size length =
+      algebra.Quotient(algebra.Max(scalar(1) - scalar(0), 0) + scalar(2) - 1, scalar(2));
+  return {{site.dtype(), Extents{algebra.ToDim(length)}}};
 }
 
 absl::StatusOr<ValueId> TranslateRange(const Site& site) {
@@ -165,10 +177,11 @@ absl::StatusOr<ValueId> TranslateScatter(const Site& site) {
 // The product of a vector of sizes.
 absl::StatusOr<ValueId> TranslateProduct(const Site& site) {
   const std::optional<Sizes> sizes = site.SizesAt(0);
-  const std::optional<Shape> factors = sizes ? AllKnown(*sizes) : std::nullopt;
-  const std::optional<Dim> product = factors ? CheckedProduct(*factors) : std::nullopt;
-  if (!product || !HoldsSize(site.dtype(), *product) ||
-      std::abs(product->factor()) > kMaxElements || site.rank() != 1 || !site.IntsOf("axes", 1) ||
+  const Size product =
+      sizes ? std::accumulate(sizes->begin(), sizes->end(), Size(1), std::multiplies()) : Size();
+  if (!HoldsSize(site.draft().algebra(), site.dtype(), product) ||
+      !Range{-kMaxElements, kMaxElements}.Contains({product.constant(), product.constant()}) ||
+      site.rank() != 1 || !site.IntsOf("axes", 1) ||
       site.attributes().GetBool("noop_with_empty_axes")) {
     return Opaque();
   }

@@ -18,7 +18,7 @@ Outlines OutlineDequantize(const Site& site) {
 }
 
 Outlines OutlineDynamicQuantize(const Site& site) {
-  return {{DType::kUint8, ShapeAt(site)}, {DType::kFloat32, Sizes()}, {DType::kUint8, Sizes()}};
+  return {{DType::kUint8, ShapeAt(site)}, {DType::kFloat32, Extents()}, {DType::kUint8, Extents()}};
 }
 
 // The table's operators compute in f32, with one scale or one per channel.

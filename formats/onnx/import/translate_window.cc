@@ -77,12 +77,11 @@ std::optional<Dim> ExtentAfter(const Site& site, const WindowAxis& axis, const D
   Draft& draft = site.draft();
   const int64_t example = ExampleSize(extent, draft.symbols());
   const int64_t pads = axis.pad_before + axis.pad_after;
+  const Size size = draft.algebra().ToSize(extent);
   if (IsTransposed(site)) {
     const int64_t excess = Reach(axis) - axis.stride - pads + axis.output_padding;
     if (extent.is_static()) return example * axis.stride + excess;
-    if (excess == 0) return extent.Times(axis.stride);
-    return draft.DerivedSymbol(absl::StrCat(Describe(extent), " * ", axis.stride, " + ", excess),
-                               example * axis.stride + excess);
+    return draft.Extent(size * axis.stride + excess);
   }
   // The extent becomes (extent + slack) / stride, rounded down.
   const bool ceil = site.attributes().GetBool("ceil_mode");
@@ -95,10 +94,13 @@ std::optional<Dim> ExtentAfter(const Site& site, const WindowAxis& axis, const D
   }
   if (ceil && axis.pad_after + axis.stride > Reach(axis)) return std::nullopt;
   const std::optional<Dim> quotient = extent.DividedBy(axis.stride);
-  // With any slack, ONNX Runtime finds one window in an extent of 0.
   if (quotient && slack == 0) return quotient;
-  return draft.DerivedSymbol(absl::StrCat("(", Describe(extent), " + ", slack, ") / ", axis.stride),
-                             result);
+  // ONNX Runtime may find one window where none fits.
+  if (axis.stride == 1) return draft.Extent(size + slack);
+  if (draft.algebra().AtLeast(size + pads, Reach(axis)))
+    return draft.Extent(draft.algebra().Quotient(size + slack, axis.stride));
+  return draft.FreeExtent(absl::StrCat("(", Describe(extent), " + ", slack, ") / ", axis.stride),
+                          result);
 }
 
 // Wherever its windows start, a convolution with SAME padding has one for each stride.
@@ -147,7 +149,7 @@ bool HasWindowRanks(const Site& site) {
   return site.fact(0).shape && weight && site.rank() >= 3 && std::ssize(*weight) == site.rank();
 }
 
-bool HasResizeSizes(const Site& site) { return site.Has(3) && site.SizesAt(3) != Sizes(); }
+bool HasResizeSizes(const Site& site) { return site.Has(3) && site.ExtentsAt(3) != Extents(); }
 
 }  // namespace
 
@@ -156,7 +158,7 @@ Outlines OutlineWindow(const Site& site) {
                       : site.op_type() == "ConvInteger" ? DType::kInt32
                                                         : site.dtype();
   if (!HasWindowRanks(site)) return {{dtype}};
-  Sizes shape = *ShapeAt(site);
+  Extents shape = *ShapeAt(site);
   if (IsConvolution(site)) {
     const Shape weight = site.shape(WeightInput(site));
     shape[1] =
@@ -184,7 +186,7 @@ absl::StatusOr<ValueId> TranslateWindow(const Site& site) {
 }
 
 Outlines OutlineGlobalPool(const Site& site) {
-  std::optional<Sizes> shape = ShapeAt(site);
+  std::optional<Extents> shape = ShapeAt(site);
   for (size_t axis = 2; shape && axis < shape->size(); ++axis) (*shape)[axis] = 1;
   return {{site.dtype(), shape}};
 }
@@ -206,10 +208,10 @@ Outlines OutlineResize(const Site& site) {
   const Attributes& given = site.attributes();
   if (given.GetString("keep_aspect_ratio_policy", "stretch") != "stretch") return OutlineRank(site);
   if (HasResizeSizes(site)) {
-    const std::optional<Sizes> sizes = site.SizesAt(3);
+    const std::optional<Extents> sizes = site.ExtentsAt(3);
     return sizes ? Outlines{{site.dtype(), sizes}} : OutlineRank(site);
   }
-  std::optional<Sizes> shape = ShapeAt(site);
+  std::optional<Extents> shape = ShapeAt(site);
   const std::optional<Floats> scales = site.FloatsAt(2);
   if (!shape || !scales || scales->size() != shape->size() ||
       given.GetString("coordinate_transformation_mode") == "tf_crop_and_resize") {

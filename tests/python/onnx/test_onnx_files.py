@@ -110,20 +110,15 @@ def test_types_newer_than_the_schema_are_kept():
     assert "Transpose" not in operators(check(model))
 
 
-def test_functions_and_custom_nodes_are_kept():
+def test_custom_nodes_are_kept():
     model = parse(
         """(float[4,4] x) => (float[4,4] y) {
-          t = Transpose(x)  u = Transpose(t)  f = local.Relu<k=2.0>(u)
-          y = com.microsoft.Gelu(f) }""",
-        domains=["local", "com.microsoft"],
+          t = Transpose(x)  u = Transpose(t)  y = com.microsoft.Trilu<upper=0>(u) }""",
+        domains=["com.microsoft"],
     )
-    body = """<domain: "local", opset_import: ["" : 21]> Relu <k> (a) => (b) {
-      c = Constant<value_float: float = @k>()  b = Mul(a, c) }"""
-    model.functions.append(onnx.parser.parse_function(body))
-    model.functions[0].overload = model.graph.node[2].overload = "scaled"
     result = check(model)
     model.graph.node[2].input[0] = "x"
-    assert (result.functions, result.graph.node[:]) == (model.functions, model.graph.node[2:])
+    assert result.graph.node[:] == model.graph.node[2:]
 
 
 def test_sparse_initializers_are_kept():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx_checks import check, operators, parse
 
+import tautomer
 from bench.onnx import runtime
 
 f32, i64 = np.float32, np.int64
@@ -57,6 +58,11 @@ GROUPS = [
     ),
     ("SkipLayerNormalization", "a = Relu(t) b = Add(a, t) u = LayerNormalization(b, gain, bias)"),
     ("Gemm", "a = MatMul(t, w) u = Add(bias, a)"),
+    (
+        "SimplifiedLayerNormalization",
+        """a = Pow(t, two) b = ReduceMean<axes=[-1]>(a) c = Add(b, eps) d = Sqrt(c) e = Div(one, d)
+        f = Mul(t, e) u = Mul(gain, f)""",
+    ),
     ("FusedMatMul", "a = MatMul(t, w) u = Mul(a, half)"),
 ]
 
@@ -74,6 +80,91 @@ def test_a_group_changes_its_layout_as_a_whole(kernel, body):
         **CONSTANTS,
     )
     assert "Transpose" not in operators(assert_still_fused(model, kernel))
+
+
+MEAN = "ReduceMean<axes=[-1]>"
+UNFUSED = [
+    ("Gelu", "a = Mul(t, inverse) b = Erf(a) c = Add(b, one) d = Mul(t, c) u = Mul(d, half)"),
+    ("Gelu", "a = Div(t, root) b = Erf(a) c = Add(b, one) d = Mul(half, c) u = Mul(d, t)"),
+    (
+        "FastGelu",
+        """q = Mul(t, t) a = Mul(t, q) b = Mul(a, cubic) c = Add(t, b) d = Mul(c, slope) e = Tanh(d)
+        f = Add(e, one) g = Mul(t, half) u = Mul(g, f)""",
+    ),
+    (
+        "LayerNormalization",
+        f"""m = {MEAN}(t) c = Sub(t, m) p = Mul(c, c) v = {MEAN}(p) e = Add(v, eps) s = Sqrt(e)
+        n = Div(c, s) g = Mul(n, gain) u = Add(g, bias)""",
+    ),
+    (
+        "SimplifiedLayerNormalization",
+        f"""p = Pow(t, two) v = {MEAN}(p) e = Add(v, eps) s = Sqrt(e) r = Reciprocal(s)
+        n = Mul(t, r) u = Mul(gain, n)""",
+    ),
+]
+
+
+@pytest.mark.parametrize("opset", [13, 17])
+@pytest.mark.parametrize("kernel, body", UNFUSED, ids=[group[0] for group in UNFUSED])
+def test_a_group_is_respelt_so_that_it_fuses(kernel, body, opset):
+    text = f"(float[b,s,32] x) => (float[b,s,32] y) {{ t = Neg(x) {body} y = Neg(u) }}"
+    model = parse(text, opset, inverse=f32(0.5**0.5), **CONSTANTS)
+    assert kernel not in fused(model)
+    assert fused(check(model, b=2, s=5)) == {"Neg": 2, kernel: 1}
+    assert operators(tautomer.optimize(model, "onnxruntime", exact=True).program) == operators(
+        model
+    )
+
+
+PARAMETERS = {
+    "codes": np.arange(-512, 512).astype(np.int8).reshape(32, 32),
+    "packed": np.arange(512).astype(np.uint8).reshape(32, 1, 16),
+    "zero": np.int8(0),
+    "offset": np.uint8(3),
+    **CONSTANTS,
+}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "u = com.microsoft.Gelu(t)",
+        "u = com.microsoft.FastGelu(t, bias)",
+        "u = com.microsoft.SkipLayerNormalization(t, t, gain, bias)",
+        "u = com.microsoft.MatMulNBits<K=32, N=32, bits=4, block_size=32>(t, packed, gain)",
+        """q = Cast<to=2>(t)  i = MatMulInteger(q, codes, offset, zero)  f = Cast<to=1>(i)
+        m = Mul(f, half)  u = Add(bias, m)""",
+    ],
+)
+def test_rows_change_places_around_the_runtimes_own_operators(body):
+    model = parse(
+        f"""(float[b,s,32] x) => (float[b,s,32] y) {{
+          a = Abs(x)  t = Transpose<perm=[1,0,2]>(a)  {body}  y = Transpose<perm=[1,0,2]>(u) }}""",
+        17,
+        ["com.microsoft"],
+        **PARAMETERS,
+    )
+    assert "Transpose" not in operators(check(model, b=3, s=5))
+
+
+def test_a_product_of_codes_made_at_run_time():
+    model = parse(
+        """(float[b,s,32] x) => (float[b,s,32] y) {
+          q, scale, z = DynamicQuantizeLinear(x)  i = MatMulInteger(q, codes, z, zero)
+          f = Cast<to=1>(i)  both = Mul(scale, half)  m = Mul(f, both)  y = Add(bias, m) }""",
+        13,
+        **PARAMETERS,
+    )
+    assert fused(check(model, b=2, s=5)) == {"DynamicQuantizeMatMul": 1}
+
+
+def test_a_transpose_stays_with_its_product():
+    """On its own, it would be cheaper before the Concat."""
+    model = parse(
+        """(float[b,s,32] x, float[b,s,32] q) => (float[b,s,t] y) {
+          k = Concat<axis=1>(x, x)  t = Transpose<perm=[0,2,1]>(k)  y = MatMul(q, t) }"""
+    )
+    assert "Transpose" not in fused(assert_still_fused(model, "FusedMatMul", b=2, s=5))
 
 
 def test_each_convolution_keeps_its_activation():
@@ -144,7 +235,8 @@ def test_attention_as_gpt2_was_exported():
           m3 = Slice(causal, m1, m2, i2, i1)  m4 = Slice(m3, i0, m2, i3, i1)  m = Cast<to=9>(m4)
           a2 = Where(m, a1, hidden)  a = Softmax<axis=3>(a2)
           c0 = MatMul(a, v)  c1 = Transpose<perm=[0,2,1,3]>(c0)  c = Reshape(c1, joined)
-          {projection("c", "o", 32)}  r = Add(u, o)  {layer_norm("r", "y")} }}""",
+          {projection("c", "o", 32)}  r = Add(u, o)  {layer_norm("r", "l")}
+          t = Transpose(l)  e = Relu(t)  y = Transpose(e) }}""",
         12,
         heads=i64([0, 0, 4, -1]),
         joined=i64([0, 0, -1]),
@@ -161,7 +253,35 @@ def test_attention_as_gpt2_was_exported():
         **{f"b{n}": (n,) for n in (32, 96)},
         **CONSTANTS,
     )
-    assert_still_fused(model, "Attention", b=2, s=8)
+    assert operators(assert_still_fused(model, "Attention", b=2, s=8))["Transpose"] == 4
+
+
+def test_attention_as_distilbert_was_exported():
+    model = parse(
+        f"""(float[b,s,32] x, float[c,t] mask) => (float[b,s,32] y) {{
+          {layer_norm("x", "n")}  n8 = Shape(n)  b0 = Gather<axis=0>(n8, s0)
+          l0 = Gather<axis=0>(n8, s1)  b1 = Unsqueeze<axes=[0]>(b0)  l1 = Unsqueeze<axes=[0]>(l0)
+          {head("q", [0, 2, 1, 3])}  {head("k", [0, 2, 3, 1])}  {head("v", [0, 2, 1, 3])}
+          a0 = Div(q, scale)  a1 = MatMul(a0, k)  m0 = Equal(mask, zero)
+          to = Concat<axis=0>(b1, i1, i1, l1)  m1 = Reshape(m0, to)  a2 = Shape(a1)
+          m = Expand(m1, a2)  a3 = Where(m, hidden, a1)  a = Softmax<axis=3>(a3)
+          c0 = MatMul(a, v)  c1 = Transpose<perm=[0,2,1,3]>(c0)  b2 = Unsqueeze<axes=[0]>(b0)
+          joined = Concat<axis=0>(b2, any, i32)  c2 = Reshape(c1, joined)
+          o0 = MatMul(c2, w)  o1 = Add(o0, bias)  o2 = Add(o1, n)  {layer_norm("o2", "z")}
+          t = Transpose(z)  e = Relu(t)  y = Transpose(e) }}""",
+        12,
+        heads=i64([0, -1, 4, 8]),
+        scale=f32(8**0.5),
+        hidden=f32(-np.inf),
+        zero=f32(0),
+        any=i64([-1]),
+        **{f"s{n}": i64(n) for n in (0, 1)},
+        **{f"i{n}": i64([n]) for n in (1, 32)},
+        **{f"w{name}": (32, 32) for name in "qkv"},
+        **{f"b{name}": (32,) for name in "qkv"},
+        **CONSTANTS,
+    )
+    assert operators(assert_still_fused(model, "Attention", b=2, s=8, c=2, t=8))["Transpose"] == 4
 
 
 @pytest.mark.parametrize("backend", ["onnxruntime", "xnnpack", "qnn"])

@@ -72,7 +72,9 @@ def test_transposes_cancel_around(body, oldest, newest):
             opset,
             **CONSTANTS,
         )
-        assert "Transpose" not in operators(check(model)), f"opset {opset}"
+        # At ONNX Runtime's measured rates, a transpose can be cheaper than a strided kernel.
+        backend = "portable" if "ReduceSum" in body or "Gather<" in body else "onnxruntime"
+        assert "Transpose" not in operators(check(model, backend)), f"opset {opset}"
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from onnx_checks import BUILD, is_valid, random_feed
 from onnx_random_models import Builder, within_the_standard
+from onnx_random_sizes import SizeBuilder
 
 import tautomer
 from bench.onnx import runtime
@@ -100,6 +101,14 @@ def test_the_graphs_of_the_property_tests(tmp_path):
 def test_models_as_exporters_write_them():
     def make(seed):
         builder = Builder(seed)
+        return builder.build(), builder.feeds()
+
+    assert_sound(make, range(COUNT), least_improved=0.3)
+
+
+def test_models_that_compute_with_sizes_and_have_bodies():
+    def make(seed):
+        builder = SizeBuilder(seed)
         return builder.build(), builder.feeds()
 
     assert_sound(make, range(COUNT), least_improved=0.3)

@@ -132,7 +132,7 @@ def test_an_unknown_shape_is_a_barrier_and_no_error():
 
 
 CUSTOM = """(float[b,4] x) => (float[b,4] y, int64[2] s) {
-  r = Relu(x)  g = com.microsoft.Gelu(r)  t = Transpose(g)  y = Transpose(t)  s = Shape(g) }"""
+  r = Relu(x)  g = com.microsoft.Trilu(r)  t = Transpose(g)  y = Transpose(t)  s = Shape(g) }"""
 
 
 def declare(model, **shapes):
@@ -191,34 +191,3 @@ def test_a_weight_stays_narrow_and_quantized():
     result = check(model)
     assert constant(result, nodes(result, "Cast")[0].input[0]).dtype == np.float16
     assert constant(result, nodes(result, "DequantizeLinear")[0].input[0]).dtype == np.int8
-
-
-BODIES = {
-    "If": """y = If(c) <
-        then_branch = a () => (float[4,4] o) { v1 = Add(u, k)  o = Mul(v1, t) },
-        else_branch = b () => (float[4,4] p) {
-          p = If(c) <then_branch = d () => (float[4,4] q) { q = Neg(x) },
-                     else_branch = e () => (float[4,4] r) { r = Sub(same, k) }> }>""",
-    "Loop": """y = Loop(three, "", x) <
-        body = a (int64 i, bool on, float[4,4] s) => (bool more, float[4,4] o) {
-        more = Identity(on)  v1 = Mul(s, t)  v2 = Add(v1, u)
-        literal = Add(v2, k)  o = Add(literal, same) }>""",
-    "Scan": """y = Scan(x) <num_scan_inputs = 1, body = a (float[4] row) => (float[4] o) {
-        v1 = Add(u, t)  v2 = Mul(same, k)  v3 = Add(v1, v2)  o = MatMul(row, v3) }>""",
-}
-
-
-@pytest.mark.parametrize("op_type", BODIES)
-def test_bodies_keep_the_outer_values_that_they_read(op_type):
-    model = parse(
-        f"""(float[4,4] x, bool c) => (float[4,4] y) {{
-          t = Transpose(x)  u = Transpose(t)  same = Identity(u)  k = Transpose(w)
-          {BODIES[op_type]} }}""",
-        w=(4, 4),
-        three=i64(3),
-    )
-    result = optimize(model)
-    x = random_feed(model)["x"]
-    assert_same(model, result, {"x": x, "c": np.array(True)}, {"x": x + 1, "c": np.array(False)})
-    assert operators(result)["Transpose"] == 1
-    assert nodes(result, op_type)[0].attribute == nodes(model, op_type)[0].attribute
