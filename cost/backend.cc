@@ -129,6 +129,7 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
       row.ReadChoice<Layout>("layout", {"channels_first", "channels_last", "follows", "any"})
           .value_or(Layout::kChannelsFirst);
   row.Read("preserved", kernel.preserved);
+  row.Read("always_linked", kernel.always_linked);
   kernel.rates = ReadRates(row, kernel.rates);
   if (kernel.rates.lanes < 1 || kernel.rates.depth < 1) {
 row.Fail(row.table().source(), "`lanes` and `depth` must be at least 1");

@@ -61,6 +61,8 @@ struct Kernel {
 
   Layout layout = Layout::kChannelsFirst;
   bool preserved = false;
+  // On a later device: a new node may use it, though the input leaves no such node to that device.
+  bool always_linked = false;
   Rates rates;
   // If set, the row is no kernel: this is what goes wrong with a node that meets its conditions.
   std::string forbidden;

@@ -99,7 +99,7 @@ class Converter {
     if (std::exchange(layouts_[Index(value)].converted, true) || move.IsIdentity()) return;
     const Type& type = graph_.type(value);
     const NodePrice price = {model_.AssignMovement((last ? move : move.Inverse()).On(type)).cost,
-                             ExampleBytes(type, graph_.symbols())};
+                             ExampleBytes(type, model_.symbols())};
     price_.conversions.push_back({price, value, reader, last});
   }
 

@@ -56,8 +56,28 @@ const char* FusionObjection(const Fusion& fusion, const Kernel& kernel) {
 
 }  // namespace
 
+std::vector<Symbol> PricedSymbols(const Graph& graph) {
+  std::vector<Symbol> symbols(graph.symbols().begin(), graph.symbols().end());
+  for (Symbol& symbol : symbols) {
+    if (symbol.typical > 0) symbol.example = symbol.typical;
+  }
+  // At sizes that the graph cannot have, its counts would overflow.
+  const auto overflows = [&](const Value& value) {
+    double count = 1;
+    for (const Dim& extent : value.type.shape) {
+      count *= static_cast<double>(extent.factor());
+      for (SymbolId id : extent.symbols()) count *= static_cast<double>(symbols[static_cast<size_t>(id)].example);
+    }
+    return count > kMaxElements;
+  };
+  if (!symbols.empty() && std::ranges::any_of(graph.values(), overflows)) {
+    symbols.assign(graph.symbols().begin(), graph.symbols().end());
+  }
+  return symbols;
+}
+
 CostModel::CostModel(const Backend& backend, const Graph& graph)
-    : CostModel(backend, graph.stage(), graph.symbols()) {
+    : CostModel(backend, graph.stage(), PricedSymbols(graph)) {
   const Lowering* lowering = LoweringOf(graph, backend);
   if (lowering != nullptr && lowering->backend != nullptr) {
     lowering_ = std::make_shared<CostModel>(CostModel(lowering->backend(), stage_, symbols_));
@@ -65,7 +85,7 @@ CostModel::CostModel(const Backend& backend, const Graph& graph)
 }
 
 CostModel::CostModel(const Backend& backend, Stage stage, absl::Span<const Symbol> symbols)
-    : devices_{&backend}, stage_(stage), symbols_(symbols) {
+    : devices_{&backend}, stage_(stage), symbols_(symbols.begin(), symbols.end()) {
   while (before_backend() && devices_.back()->next) devices_.push_back(devices_.back()->next.get());
 }
 

@@ -19,6 +19,9 @@ struct Assignment {
   double cost = 0;
 };
 
+// The graph's symbols, with their typical sizes as their examples.
+std::vector<Symbol> PricedSymbols(const Graph& graph);
+
 // A profile, applied to the stage and the symbols of one graph.
 class CostModel {
  public:
@@ -69,7 +72,7 @@ class CostModel {
   // Inside a back end there is no other device.
   std::vector<const Backend*> devices_;
   Stage stage_;
-  absl::Span<const Symbol> symbols_;
+  std::vector<Symbol> symbols_;
   std::shared_ptr<const CostModel> lowering_;
 };
 

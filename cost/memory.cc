@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cost/cost_model.h"
 #include "ir/operators.h"
 #include "ir/shape.h"
 #include "ir/uses.h"
@@ -10,10 +11,11 @@ namespace tautomer::internal {
 
 std::vector<double> LiveBytes(const Graph& graph, absl::FunctionRef<bool(ValueId)> counted) {
   const std::vector<bool> constant = ConstantValues(graph);
+  const std::vector<Symbol> symbols = PricedSymbols(graph);
   const auto bytes = [&](ValueId id) {
     const Type& type = graph.type(id);
     const bool takes_room = counted(id) && !constant[Index(id)] && type.dtype != DType::kUnknown;
-    return takes_room ? static_cast<double>(ExampleBytes(type, graph.symbols())) : 0;
+    return takes_room ? static_cast<double>(ExampleBytes(type, symbols)) : 0;
   };
   std::vector<uint32_t> readers_left = CountUses(graph);
   double live = 0;

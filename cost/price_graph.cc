@@ -77,13 +77,21 @@ class GraphPricer {
     return dequantize->operands[0];
   }
 
+  void ReadWeightCodes(ValueId weight, absl::string_view conversion = "dequantize") {
+    const Node* maker = graph_.producer(weight);
+    if (maker != nullptr && constant_[Index(weight)] && absl::StartsWith(maker->op, conversion) &&
+        ++absorbed_uses_[weight] == uses_[Index(weight)]) {
+      absorbed_[IndexOf(*maker)] = true;
+    }
+  }
+
   void Record(uint32_t index, const Usage& usage, Launch launch) {
     NodePrice& price = price_.nodes[index];
     price.cost = launch.on.cost;
     price.fused = usage.fusion != nullptr;
     for (ValueId result : launch.results) {
       if (!HasTrait(usage.call.op, kOverhead) || constant_[Index(result)]) break;
-      price.overhead_bytes += ExampleBytes(graph_.type(result), graph_.symbols());
+      price.overhead_bytes += ExampleBytes(graph_.type(result), model_.symbols());
     }
     launches_[index] = std::move(launch);
   }
@@ -91,7 +99,7 @@ class GraphPricer {
   void PriceAlone(uint32_t index) {
     const Node& node = graph_.nodes()[index];
     const Call call = CallOf(graph_, node);
-    const Work work = WorkOf(call, graph_.symbols());
+    const Work work = WorkOf(call, model_.symbols());
     const Usage usage{call, work, FactsOf(node), nullptr, node.spelling};
     const Assignment on = model_.Assign(usage);
     // A profile cannot be expected to know every opaque operator, unless it has a device for them.
@@ -103,6 +111,9 @@ class GraphPricer {
       price_.nodes[index].unsupported = model_.WhyUnsupported(usage);
       price_.nodes[index].illegal = on.kernel == nullptr;
     }
+    // A kernel that quantizes at run time reads its weight's codes, and so does an embedding.
+    if (usage.operands.dynamic && on.kernel != nullptr && on.device == 0) ReadWeightCodes(node.operands[1]);
+    if (node.op == "take" && model_.before_backend()) ReadWeightCodes(node.operands[0], "dequantize_dynamic");
     Record(index, usage, {on, node.operands, node.results});
   }
 
@@ -135,7 +146,7 @@ class GraphPricer {
     const std::optional<Call> call =
         JoinRequantize(CallOf(graph_, *dequantize), CallOf(graph_, quantize));
     if (!call) return false;
-    const Work work = WorkOf(*call, graph_.symbols());
+    const Work work = WorkOf(*call, model_.symbols());
     const Assignment on = model_.Assign({*call, work});
     if (on.kernel == nullptr) return false;
     Record(index, {*call, work}, {on, {ReadCodes(quantize.operands[0])}, quantize.results});
@@ -165,7 +176,7 @@ class GraphPricer {
         Fuse(call, dequantizes, FactsOf(core), activation == nullptr ? nullptr : &activation_call,
              CallOf(graph_, quantize));
     if (!fusion) return false;
-    const Work work = WorkOf(call, graph_.symbols());
+    const Work work = WorkOf(call, model_.symbols());
     const Usage usage{call, work, FactsOf(core), &*fusion, core.spelling};
     Launch launch{model_.Assign(usage), {}, quantize.results};
     // A back end that keeps parameters on tensors takes movement between a dequantize and a

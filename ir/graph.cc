@@ -8,6 +8,8 @@
 #include "ir/infer.h"
 #include "ir/limits.h"
 #include "ir/shape.h"
+#include "absl/strings/str_join.h"
+#include "ir/source.h"
 #include "ir/status.h"
 
 namespace tautomer {
@@ -21,6 +23,30 @@ absl::Status CheckSize(size_t size, absl::string_view things) {
 }
 
 }  // namespace
+
+absl::Status Graph::SetTypicalSize(absl::string_view name, int64_t size) {
+  constexpr int64_t kLargest = int64_t{1} << 24;
+  if (size < 1 || size > kLargest) {
+    return internal::Invalid("the size `", name, "` must be from 1 to ", kLargest, ", not ", size);
+  }
+  std::vector<std::string> names;
+  for (ValueId input : inputs_) {
+    const Shape& shape = type(input).shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis].symbols().size() != 1) continue;
+      Symbol& symbol = symbols_[static_cast<size_t>(shape[axis].symbols()[0])];
+      const std::string place = absl::StrCat(value(input).name, ".", axis);
+      names.push_back(absl::StrCat(place, " (", symbol.name, ")"));
+      if (name != place && name != symbol.name) continue;
+      symbol.typical = name == place ? std::max<int64_t>(size / shape[axis].factor(), 1) : size;
+      if (source_) source_->DeriveTypicalSizes(absl::MakeSpan(symbols_));
+      return absl::OkStatus();
+    }
+  }
+  return absl::NotFoundError(absl::StrCat(
+      "the model has no dynamic size `", name, "`; ",
+      names.empty() ? "all its inputs are static" : "it has " + absl::StrJoin(names, ", ")));
+}
 
 absl::StatusOr<Dim> Graph::AddSymbol(Symbol symbol) {
   if (symbols_.size() == internal::kMaxGraphSymbols) {

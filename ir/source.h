@@ -35,6 +35,9 @@ class Source {
   // Whether some of its tensors are channels-last in memory, unknown to the graph.
   virtual bool has_channels_last() const { return false; }
 
+  // Gives the symbols that stand for sums and the like the typical sizes that follow from the rest.
+  virtual void DeriveTypicalSizes(absl::Span<Symbol> /*symbols*/) const {}
+
   // Adds what the dialect needs beyond the pure graph, such as a clone between a strided permute
   // and a view.
   virtual absl::StatusOr<Graph> Legalize(Graph graph) const { return graph; }

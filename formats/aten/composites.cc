@@ -79,6 +79,23 @@ std::optional<std::vector<Chain>> OfUnbind(const Node& node, const Type& self,
   return chains;
 }
 
+// A slice has fixed bounds, so the last position of a symbolic axis is taken by its index.
+std::optional<std::vector<Chain>> OfLastPosition(const Node& node, const Type& self, const Type& result) {
+  const bool select = node.target == "aten.select_copy.int";
+  const std::optional<int64_t> dim = IntegerArgument(node, "dim", 0);
+  if (!dim || *dim < -self.rank() || *dim >= self.rank() ||
+      IntegerArgument(node, select ? "index" : "start", 0) != -1 ||
+      IntegerArgument(node, "end", kMaxElements) < kMaxElements) {
+    return std::nullopt;
+  }
+  const int64_t axis = *dim < 0 ? *dim + self.rank() : *dim;
+  Shape one = self.shape;
+  one[axis] = 1;
+  if (self.shape[axis].is_static() || Product(one) != Count(result)) return std::nullopt;
+  return std::vector<Chain>{
+      {{"take", {{"axis", axis}, {"wraps", true}}, one, -1}, {"view", {}, result.shape}}};
+}
+
 std::optional<std::vector<Chain>> OfChannelShuffle(const Node& node, const Type& self) {
   const int64_t groups = IntegerArgument(node, "groups", 0).value_or(0);
   if (groups < 1 || self.rank() < 3) return std::nullopt;
@@ -109,6 +126,10 @@ std::optional<std::vector<Chain>> ChainsOf(const Node& node, const AtenSource& s
   if (node.results.size() != 1) return std::nullopt;
   if (node.target == "aten.as_strided.default" || node.target == "aten.as_strided_copy.default") {
     return OfAsStrided(node, self, source);
+  }
+  if ((node.target == "aten.select_copy.int" || node.target == "aten.slice_copy.Tensor") &&
+      !source.strided() && source.takes_constants()) {
+    return OfLastPosition(node, self.type, source.ValueNamed(node.results[0].name).type);
   }
   if (node.target == "aten.channel_shuffle.default" && source.program.dialect == Dialect::kAten &&
       source.ValueNamed(node.results[0].name).type == self.type) {

@@ -14,6 +14,8 @@ struct Link {
   std::string op;
   Attributes attributes;
   Shape shape;
+  // A second operand: a constant vector of this one index.
+  std::optional<int64_t> index;
 };
 using Chain = std::vector<Link>;
 

@@ -13,6 +13,7 @@
 #include "formats/aten/source.h"
 #include "formats/aten/survey.h"
 #include "ir/axes/notation.h"
+#include "ir/elements.h"
 #include "ir/infer.h"
 #include "ir/notes.h"
 #include "ir/operators.h"
@@ -393,6 +394,10 @@ class Importer {
         }
         tautomer::Node added{link.op, {value}, link.attributes};
         added.origin = index;
+        if (link.index) {
+          const Tensor position = FromInts({DType::kInt64, {1}}, {*link.index});
+          ASSIGN_OR_RETURN(added.operands.emplace_back(), graph_.AddConstant("", position));
+        }
         for (const auto& [key, extra] : node.attributes) added.attributes.Set(key, extra);
         const tautomer::Value given{std::move(name), WithShape(original.type, link.shape)};
         ASSIGN_OR_RETURN(const std::vector<ValueId> ids, graph_.AddNode(std::move(added), {given}));

@@ -154,6 +154,20 @@ std::optional<int64_t> Sizes::Example(const Expression& expression) const {
   return result;
 }
 
+void Sizes::DeriveTypical(absl::Span<Symbol> symbols) const {
+  const auto text_of = [&](size_t i) { return texts_.at(Dim(static_cast<SymbolId>(i))); };
+  Sizes typical;
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    if (!absl::StartsWith(text_of(i), "Symbol(")) continue;
+    typical.sources_[text_of(i)].example = symbols[i].typical > 0 ? symbols[i].typical : symbols[i].example;
+  }
+  for (size_t i = 0; i < symbols.size(); ++i) {
+    const std::optional<Expression> expression = ParseExpression(text_of(i));
+    const int64_t size = expression ? typical.Example(*expression).value_or(0) : 0;
+    if (size > 0) symbols[i].typical = size;
+  }
+}
+
 std::optional<Dim> Sizes::Find(const Size& size) const {
   if (size.expression.empty()) return size.value;
   if (const auto found = dims_.find(size.expression); found != dims_.end()) return found->second;

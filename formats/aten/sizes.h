@@ -66,6 +66,9 @@ class Sizes {
   Size ToSize(absl::Span<const Dim> terms) const;
   Size ToSize(const Dim& dim) const { return ToSize(absl::MakeConstSpan(&dim, 1)); }
 
+  // `symbols` are the first of these, with typical sizes for some.
+  void DeriveTypical(absl::Span<Symbol> symbols) const;
+
   absl::Span<const Symbol> symbols() const { return symbols_; }
 
  private:

@@ -27,8 +27,9 @@ constexpr uint32_t Index(ValueId id) { return static_cast<uint32_t>(id); }
 // A size that is known only when the graph runs.
 struct Symbol {
   std::string name;
-  // The size at which the graph is priced and verified.
+  // The size at which the graph is verified, and priced unless it has a typical one.
   int64_t example = 2;
+  int64_t typical = 0;
 };
 
 // A graph input, a constant, or a result of a node.
@@ -79,6 +80,9 @@ enum class Stage : uint8_t {
 class Graph {
  public:
   absl::StatusOr<Dim> AddSymbol(Symbol symbol);
+  // Has the graph priced with a symbol at that size. `name` is the symbol's, or "x.1" for the one
+  // that is axis 1 of the input x. NotFound lists the names that there are.
+  absl::Status SetTypicalSize(absl::string_view name, int64_t size);
   absl::StatusOr<ValueId> AddInput(std::string name, Type type);
   absl::StatusOr<ValueId> AddConstant(std::string name, Tensor tensor);
   absl::StatusOr<ValueId> AddConstant(std::string name, Type type,

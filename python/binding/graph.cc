@@ -1,4 +1,4 @@
-// tautomer::Graph with static shapes, for integrations whose graph is not an FX graph.
+// tautomer::Graph, for integrations whose graph is not an FX graph.
 #include "tautomer/graph.h"
 
 #include <nanobind/stl/optional.h>
@@ -34,19 +34,32 @@ const Value& ValueAt(const Graph& graph, uint32_t index) {
   return graph.values()[index];
 }
 
-Type MakeType(const std::string& dtype, const Ints& shape, int32_t encoding) {
+// A number, or a number times the symbols with those indices.
+using Extent = std::variant<int64_t, std::pair<int64_t, std::vector<uint16_t>>>;
+
+Type MakeType(const std::string& dtype, const std::vector<Extent>& extents, int32_t encoding) {
   const std::optional<DType> parsed = ParseDType(dtype);
   if (!parsed) throw Error(Invalid("unknown element type '", dtype, "'"));
-  return {*parsed, Shape(shape.begin(), shape.end()), encoding};
+  Shape shape;
+  for (const Extent& extent : extents) {
+    const auto [factor, symbols] =
+        extent.index() == 0 ? std::pair(std::get<0>(extent), std::vector<uint16_t>()) : std::get<1>(extent);
+    std::optional<Dim> product = factor;
+    for (uint16_t id : symbols) product = product ? product->Times(Dim(SymbolId{id})) : product;
+    if (!product) throw Error(Invalid("an extent has too many symbols"));
+    shape.push_back(*product);
+  }
+  return {*parsed, shape, encoding};
 }
 
-Ints StaticShape(const Type& type) {
-  Ints shape;
-  for (const Dim& extent : type.shape) {
-    if (!extent.is_static()) throw Error(Invalid("the shape is symbolic"));
-    shape.push_back(extent.factor());
+std::vector<Extent> ExtentsOf(const Type& type) {
+  std::vector<Extent> extents;
+  for (const Dim& dim : type.shape) {
+    std::vector<uint16_t> symbols;
+    for (SymbolId id : dim.symbols()) symbols.push_back(static_cast<uint16_t>(id));
+    extents.push_back(dim.is_static() ? Extent(dim.factor()) : std::pair(dim.factor(), symbols));
   }
-  return shape;
+  return extents;
 }
 
 Indices AddNode(Graph& graph, std::string op, const Indices& operands,
@@ -69,7 +82,7 @@ void BindParts(nb::module_& module) {
   nb::class_<Type>(module, "Type")
       .def(nb::new_(&MakeType), "dtype"_a, "shape"_a, "encoding"_a = 0)
       .def_prop_ro("dtype", [](const Type& type) { return std::string(ToString(type.dtype)); })
-      .def_prop_ro("shape", &StaticShape)
+      .def_prop_ro("shape", &ExtentsOf)
       .def_ro("encoding", &Type::encoding);
 
   nb::class_<Value>(module, "Value")
@@ -116,6 +129,21 @@ void BindGraph(nb::module_& module) {
           [](Graph& graph, bool inside) {
             graph.set_stage(inside ? Stage::kInsideBackend : Stage::kBeforeBackend);
           })
+      .def(
+          "add_symbol",
+          [](Graph& graph, int64_t example) {
+            const size_t index = graph.symbols().size();
+            Unwrap(graph.AddSymbol({absl::StrCat("s", index), example}));
+            return index;
+          },
+          "example"_a)
+      .def(
+          "set_typical_size",
+          [](Graph& graph, const std::string& name, int64_t size, bool must_exist) {
+            const absl::Status status = graph.SetTypicalSize(name, size);
+            if (must_exist || !absl::IsNotFound(status)) Check(status);
+          },
+          "name"_a, "size"_a, "must_exist"_a)
       .def(
           "add_input",
           [](Graph& graph, std::string name, Type type) {

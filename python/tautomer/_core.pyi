@@ -12,14 +12,19 @@ VERSION: str
 
 class Error(RuntimeError): ...
 
+_Extent: TypeAlias = int | tuple[int, list[int]]
+
 class Type:
-    def __init__(self, dtype: str, shape: Sequence[int], encoding: int = 0) -> None:
-        """`dtype` is spelt as in a `.tg` file: "f32", "i8"."""
+    def __init__(self, dtype: str, shape: Sequence[_Extent], encoding: int = 0) -> None:
+        """`dtype` is spelt as in a `.tg` file: "f32", "i8".
+
+        An extent is a number, or a number times the symbols with those indices.
+        """
 
     @property
     def dtype(self) -> str: ...
     @property
-    def shape(self) -> list[int]: ...
+    def shape(self) -> list[_Extent]: ...
     @property
     def encoding(self) -> int: ...
 
@@ -54,6 +59,8 @@ class Graph:
 
     inside_backend: bool
 
+    def add_symbol(self, example: int) -> int: ...
+    def set_typical_size(self, name: str, size: int, must_exist: bool) -> None: ...
     def add_input(self, name: str, type: Type) -> int: ...
     def add_constant(self, name: str, type: Type, data: Buffer) -> int:
         """Shares the memory of `data`, which must be contiguous."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
 from tautomer import _core, _report
@@ -26,6 +26,9 @@ class Options(TypedDict, total=False):
     """Apply no rule that rounds floats in another way."""
     rules: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
     """The path of a rule file, or several. Each rule is checked first."""
+    sizes: Mapping[str, int] | None
+    """Typical values of dynamic sizes, which costs then use: `{"tokens.1": 128}` for an input's
+    axis, or by a symbol's name. The result is right for every size."""
 
 
 class Optimizer:
@@ -40,6 +43,9 @@ class Optimizer:
             raise ValueError(f"time_limit must be a number of seconds, not {time_limit}")
         if max_layouts is not None and max_layouts < 1:
             raise ValueError(f"max_layouts must be at least 1, not {max_layouts}")
+        self.sizes = dict(options.get("sizes") or {})
+        if wrong := [n for n, size in self.sizes.items() if type(size) is not int or size < 1]:
+            raise ValueError(f"sizes: '{wrong[0]}' must be a whole number of at least 1")
         rules = options.get("rules") or ()
         paths = [rules] if isinstance(rules, (str, os.PathLike)) else rules
         self._arguments = (backend, options)
@@ -60,9 +66,23 @@ class Optimizer:
         result.options = self.options.without(sorted(targets))
         return result
 
-    def __call__(self, graph: _core.Graph) -> tuple[_core.Graph, _report.Report]:
+    def at(self, sizes: Mapping[str, int]) -> Optimizer:
+        """Returns one with other typical sizes."""
+        result = copy.copy(self)
+        result.sizes = dict(sizes)
+        return result
+
+    def __call__(self, graph: _core.Graph, whole: bool = False) -> tuple[_core.Graph, _report.Report]:
+        """If the graph is the `whole` model, it has to have each of the typical sizes."""
+        for name, size in self.sizes.items():
+            graph.set_typical_size(name, size, must_exist=whole)
         optimized, report, explanation = _core.optimize(graph, self.options)
         return optimized, _report.from_json(report, explanation.decode(errors="replace"))
+
+    def __copy__(self) -> Optimizer:
+        result = object.__new__(Optimizer)
+        vars(result).update(vars(self))
+        return result
 
     def __reduce__(self) -> tuple[type[Optimizer], tuple[Backend, Options]]:
         # ExecuTorch deep-copies objects that may hold a pass.

@@ -17,12 +17,14 @@ struct Band {
   Shape shape;
   int64_t start = 0;
   int64_t stop = 0;
+  // If set, the positions are those that this take picks, and `stop` says how many.
+  std::optional<NodeId> take;
 
   friend bool operator==(const Band&, const Band&) = default;
 
   // The same positions of another axis.
   Band Along(absl::Span<const Dim> axes, size_t axis) const {
-    return {{Product(axes.first(axis)), axes[axis], Product(axes.subspan(axis + 1))}, start, stop};
+    return {{Product(axes.first(axis)), axes[axis], Product(axes.subspan(axis + 1))}, start, stop, take};
   }
 };
 
@@ -109,8 +111,13 @@ class Narrower {
     std::optional<ClassId> part;
   };
 
-  static std::optional<Band> BandOf(const Term& term) {
+  // The band that a slice or a take reads of its first operand.
+  std::optional<Band> BandOf(const Term& term) const {
     const Attributes& attributes = term.call().attributes;
+    if (term.op.Is("take") && term.op.KeepsElements() && rewriter_.facts(term.operands[1]).stored &&
+        Count(term.call().operands[1]) == 1) {
+      return Band{{}, 0, 1, term.id}.Along(term.call().operands[0].shape, attributes.GetInt("axis"));
+    }
     if (!term.op.Is("slice") || attributes.Has("step")) return std::nullopt;
     return Band{{}, attributes.GetInt("start"), attributes.GetInt("stop")}.Along(
         term.call().operands[0].shape, attributes.GetInt("axis"));
@@ -129,7 +136,7 @@ class Narrower {
                                           : NarrowMove(language, term.op, *demand.band);
     }
     for (size_t i = 0; i < term.operands.size(); ++i) {
-      Read(term.operands[i], demand.narrowed ? demand.narrowed->operands[i] : BandOf(term));
+      Read(term.operands[i], demand.narrowed ? demand.narrowed->operands[i] : i == 0 ? BandOf(term) : std::nullopt);
     }
   }
 
@@ -147,12 +154,17 @@ class Narrower {
 
   ClassId Cut(const Term& like, ClassId id, const Band& band) {
     const Type elements = rewriter_.elements(id);
-    const Call slice = {
+    Call slice = {
         "slice",
         {{"axis", int64_t{1}}, {"start", band.start}, {"stop", band.stop}},
         {WithShape(elements, band.shape)},
         {WithShape(elements, {band.shape[0], band.stop - band.start, band.shape[2]})}};
-    return rewriter_.Add(like, slice, {id});
+    if (!band.take) return rewriter_.Add(like, slice, {id});
+    const Term take = rewriter_.term(*band.take);
+    slice.op = "take";
+    slice.attributes = Attributes(take.call().attributes).Set("axis", int64_t{1});
+    slice.operands.push_back(take.call().operands[1]);
+    return rewriter_.Add(take, slice, {id, take.operands[1]});
   }
 
   Rewriter& rewriter_;

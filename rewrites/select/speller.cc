@@ -209,8 +209,10 @@ std::optional<PricedCall> Speller::Priced(const KernelRequest& request, const Ca
     if (request.operands.IsConstant(i)) return std::nullopt;
   }
   const bool listed = priced.on.kernel != nullptr && priced.on.device == 0;
+  const bool linked = used_.contains(UseOf(*call)) ||
+ (priced.on.kernel != nullptr && priced.on.kernel->always_linked);
   // A custom kernel may need its ranks.
-  if ((!listed && !used_.contains(UseOf(*call))) || model_.Forbids(usage) != nullptr ||
+  if ((!listed && !linked) || model_.Forbids(usage) != nullptr ||
       (lowering_ != nullptr && !on_codes && lowering_->Forbids(usage) != nullptr) ||
       (FindOperator(call->op) == nullptr && !SameRanks(*call, *request.from.exemplar)) ||
       !InDialect(call, listed && priced.on.kernel->preserved)) {

@@ -14,6 +14,7 @@ from torch.export.graph_signature import InputKind, InputSpec, OutputKind, Tenso
 from tautomer._fx import FAKE_TENSORS
 from tautomer._fx.module import copy_module, dialect_of, optimize_module
 from tautomer._fx.reader import Inputs
+from tautomer._fx.sizes import check_names, typical_sizes
 from tautomer._optimizer import Optimizer
 from tautomer._report import Report
 
@@ -120,6 +121,7 @@ def optimize_program(
 ) -> tuple[ExportedProgram, Report]:
     """Returns a new program, or `program` itself if nothing is gained, and the report."""
     module = program.graph_module
+    optimizer = optimizer.at(typical_sizes(program, optimizer.sizes))
     dialect = dialect_of(module, optimizer.lowering, program.verifier)
     optimized = optimize_module(module, optimizer, dialect, _inputs(program, shares_buffers))
     if optimized.module is not module:
@@ -131,6 +133,7 @@ def optimize_to_copy(
     program: ExportedProgram, optimizer: Optimizer
 ) -> tuple[ExportedProgram, Report]:
     """As `optimize_program`, but the result is verified, and never shares its graph."""
+    check_names([program], optimizer.sizes)
     result, report = optimize_program(program, optimizer)
     with FAKE_TENSORS:
         if result is program:

@@ -13,8 +13,10 @@ from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPa
 from executorch.exir.pass_manager import ExportedProgramPassManager, PassManager, PassType
 from torch.export import ExportedProgram
 
+from tautomer._fx.sizes import check_names
 from tautomer._optimizer import Options
 from tautomer._report import Report
+from tautomer.executorch._in_place import InPlaceProgramManager
 from tautomer.executorch._integration import Integration
 
 if TYPE_CHECKING:
@@ -83,6 +85,7 @@ def to_edge_transform_and_lower(
     stock = Integration(*settings)
     portable = stock.make_pass("portable")  # Also checks the options before anything slow happens.
 
+    check_names(list(methods.values()), options.get("sizes") or {})
     ids = {name: {_backend_id(each) for each in partitioner.get(name, [])} for name in methods}
     integrations: dict[str, Integration] = {
         backend: getattr(importlib.import_module(module), name)(*settings)
@@ -113,4 +116,4 @@ def to_edge_transform_and_lower(
             compile_config,
             generate_etrecord,
         )
-    return lowered.transform(after) if any(after.values()) else lowered
+    return InPlaceProgramManager(lowered.transform(after) if any(after.values()) else lowered)

@@ -13,6 +13,7 @@ from torch.fx.passes.infra.pass_base import PassResult
 
 from tautomer._fx.module import optimize_module
 from tautomer._fx.program import optimize_program
+from tautomer._fx.sizes import typical_sizes
 from tautomer._optimizer import Backend, Optimizer, Options
 from tautomer._report import Report
 
@@ -40,6 +41,7 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
     Attributes:
         reports: One for each graph that the pass has seen, in order.
         partitioners: For XNNPACK, those that will see the result, if not the default one.
+        typical_sizes: By symbol, the sizes at which it has priced those graphs.
     """
 
     def __init__(
@@ -62,6 +64,7 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
         self._shares_buffers = shares_buffers
         self.reports: list[Report] = []
         self.partitioners: list[Partitioner] = []
+        self.typical_sizes: dict[str, int] = {}
 
     @overload
     def __call__(self, target: ExportedProgram) -> ExportedProgramPassResult: ...
@@ -78,6 +81,7 @@ class EGraphPass(ExportedProgramPassBase):  # type: ignore[misc]
 
     def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
         optimizer = self._for_partitioners()
+        self.typical_sizes.update(typical_sizes(exported_program, optimizer.sizes))
         program, report = optimize_program(exported_program, optimizer, self._shares_buffers)
         self.reports.append(report)
         return ExportedProgramPassResult(program, program is not exported_program)

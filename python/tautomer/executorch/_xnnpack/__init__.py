@@ -17,10 +17,11 @@ from tautomer.executorch._xnnpack import hook
 @dataclass(frozen=True)
 class XnnpackIntegration(Integration):
     _partitioners: list[Partitioner] = field(default_factory=list)
+    _typical_sizes: dict[str, int] = field(default_factory=dict)
 
     def passes(self) -> list[PassType]:
         result = self.make_pass("xnnpack")
-        result.partitioners = self._partitioners
+        result.partitioners, result.typical_sizes = self._partitioners, self._typical_sizes
         return [result]
 
     def partitioner(self, given: Partitioner) -> Partitioner:
@@ -36,4 +37,6 @@ class XnnpackIntegration(Integration):
         from tautomer.executorch._xnnpack import inside
 
         optimizer = Optimizer("xnnpack", self.options)
-        return hook.rewriting(lambda delegate: inside.optimize(delegate, optimizer, self.reports))
+        return hook.rewriting(
+            lambda delegate: inside.optimize(delegate, optimizer.at(self._typical_sizes), self.reports)
+        )

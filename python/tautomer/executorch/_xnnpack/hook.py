@@ -15,10 +15,12 @@ from typing import Any
 
 import torch
 from executorch.backends.xnnpack import xnnpack_preprocess
+from executorch.backends.xnnpack.operators import node_visitor
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 
 from tautomer.executorch._xnnpack.delegate import Delegate
+from tautomer.executorch._xnnpack.extents import Bound
 
 Rewrite = Callable[[Delegate], Delegate]
 
@@ -40,12 +42,16 @@ def obstacle() -> str | None:
 
 @contextlib.contextmanager
 def rewriting(rewrite: Rewrite) -> Iterator[None]:
-    """Passes each delegate of static shapes that this thread lowers through `rewrite`."""
+    """Passes each delegate that this thread lowers through `rewrite`."""
     with _lock:
         backend = xnnpack_preprocess.XnnpackBackend
         preprocess = backend.preprocess
         serialize = xnnpack_preprocess.serialize_xnnpack_binary
+        get_shape = node_visitor.get_shape
         thread = threading.get_ident()
+
+        def get_bounds(node: torch.fx.Node) -> list[int]:
+            return list(map(Bound.of, node.meta["val"].shape, get_shape(node)))
 
         def put_off(graph: Any, inline_constants: bytearray) -> Any:
             if threading.get_ident() != thread or inline_constants:
@@ -58,21 +64,22 @@ def rewriting(rewrite: Rewrite) -> Iterator[None]:
             if isinstance(result.processed_bytes, bytes):
                 return result
             graph, store = result.processed_bytes, result.data_store_output
-            if all(isinstance(size, int) for tensor in arguments for size in tensor.shape):
-                scalars = frozenset(i for i, tensor in enumerate(arguments) if tensor.ndim == 0)
-                delegate = Delegate(graph, _embedded_constants(store), scalars)
-                if (rewritten := rewrite(delegate)) is not delegate:
-                    graph, store = rewritten.graph, _store(rewritten, store)
+            scalars = frozenset(i for i, tensor in enumerate(arguments) if tensor.ndim == 0)
+            delegate = Delegate(graph, _embedded_constants(store), scalars)
+            if (rewritten := rewrite(delegate)) is not delegate:
+                graph, store = rewritten.graph, _store(rewritten, store)
             return dataclasses.replace(
                 result, processed_bytes=serialize(graph, bytearray()), data_store_output=store
             )
 
         xnnpack_preprocess.serialize_xnnpack_binary = put_off
+        node_visitor.get_shape = get_bounds
         backend.preprocess = staticmethod(preprocess_and_rewrite)
         try:
             yield
         finally:
             xnnpack_preprocess.serialize_xnnpack_binary = serialize
+            node_visitor.get_shape = get_shape
             backend.preprocess = staticmethod(preprocess)
 
 

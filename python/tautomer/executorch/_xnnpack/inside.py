@@ -14,8 +14,8 @@ from tautomer.executorch._xnnpack.writer import write
 def optimize(delegate: Delegate, optimizer: Optimizer, reports: list[_report.Report]) -> Delegate:
     """Returns a cheaper delegate or the same one, and adds to `reports`."""
     try:
-        reader = Reader(delegate)
-        graph, report = optimizer(reader.graph)
+        reader = Reader(delegate, optimizer.sizes)
+        graph, report = optimizer.at({})(reader.graph)
         if _report.changed(report):
             delegate = write(graph, reader)
     except (UnsupportedError, _core.Error) as error:

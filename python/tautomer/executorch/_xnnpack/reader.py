@@ -8,6 +8,7 @@ Quantized kernels work directly on codes, so that no rewrite can change how they
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from tautomer.executorch._xnnpack.delegate import (
     results_of,
     tensor_of,
 )
+from tautomer.executorch._xnnpack.extents import Bound, Extents
 
 _Call = tuple[str, dict[str, Any]]
 
@@ -72,15 +74,16 @@ _SIGNATURES = {
 class Reader:
     """Holds `graph`, and what the writer has to know of where its parts came from."""
 
-    def __init__(self, delegate: Delegate) -> None:
+    def __init__(self, delegate: Delegate, typical: Mapping[str, int] | None = None) -> None:
         self.delegate = delegate
         self.graph = _core.Graph()
         self.graph.inside_backend = True
+        self.extents = Extents(self.graph, typical or {})
         self.xvalues = {tensor_of(value).id_out: value for value in delegate.graph.xvalues}
         self.sources: dict[str, int] = {}
         """The ids of the graph's inputs and constants, by name."""
         self.outputs = self._externals(EXTERNAL_OUTPUT)
-        self.template_ops: dict[int, str] = {}
+        self.template_ops: set[tuple[int, str]] = set()
         self._templates: dict[str, int] = {}
         self._values: dict[int, int] = {}
         self._depthwise_weights: dict[int, int] = {}
@@ -112,7 +115,7 @@ class Reader:
         dtype = _DTYPES.get(self.format(xid).name)
         if dtype is None:  # Packed, or with parameters that exist only at run time.
             return _core.Type("unknown", [])
-        return _core.Type(dtype, self._tensor(xid).dims if shape is None else shape)
+        return _core.Type(dtype, self.extents.read(self._tensor(xid).dims if shape is None else shape))
 
     def _data(self, xid: int) -> bytes | None:
         """Returns the elements of a constant that the optimizer may look at."""
@@ -169,11 +172,21 @@ class Reader:
         if any(xid in self._values for xid in writes):
             raise UnsupportedError(f"its node {index} overwrites a value")
         call = self._movement(node, reads, writes[0]) or self._conversion(node, reads[0], writes[0])
-        op, attributes = call or self._kernel(index, node, reads, writes)
+        try:
+            self._add_call(index, node, call or self._kernel(index, node, reads, writes))
+        except _core.Error:
+            sizes = (size for xid in (*reads, *writes) for size in self._tensor(xid).dims)
+            if not any(isinstance(size, Bound) for size in sizes):
+                raise
+            # Its dynamic extents follow from each other by more than products.
+            self._add_call(index, node, self._templated(index, node, f"xnnpack.{kind_of(node)}", {}))
+
+    def _add_call(self, index: int, node: Any, call: _Call) -> None:
+        (op, attributes), writes = call, list(results_of(node).values())
         depthwise = op == "conv" and kind_of(node) == "DepthwiseConv2d"
         operands = [
             self._depthwise_weight(xid) if depthwise and position == 1 else self._value(xid)
-            for position, xid in enumerate(reads)
+            for position, xid in enumerate(operands_of(node).values())
         ]
         types = [(f"x{xid}", self._type(xid)) for xid in writes]
         results = self.graph.add_node(op, operands, types, attributes, origin=index)
@@ -236,11 +249,15 @@ class Reader:
         elif visible and kind in _SIGNATURES:
             attributes = {"axis_signature": _SIGNATURES[kind]}
 
-        # Equal kernels share a template, so that the optimizer sees them as equal.
-        parameters = {name: value for name, value in vars(fields).items() if name[-3:] != "_id"}
-        identity = repr((op, kind, parameters, node.output_min_max, formats))
+        return self._templated(index, node, op, attributes)
+
+    def _templated(self, index: int, node: Any, op: str, attributes: dict[str, Any]) -> _Call:
+        """Equal kernels share a template, so that the optimizer sees them as equal."""
+        formats = list(map(self.format, (operands_of(node) | results_of(node)).values()))
+        parameters = {name: value for name, value in vars(node.xnode_union).items() if name[-3:] != "_id"}
+        identity = repr((op, kind_of(node), parameters, node.output_min_max, formats))
         template = self._templates.setdefault(identity, index)
-        self.template_ops[template] = op
+        self.template_ops.add((template, op))
         return op, {**attributes, "template": template}
 
 

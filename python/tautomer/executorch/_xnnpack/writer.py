@@ -20,11 +20,13 @@ from tautomer.executorch._xnnpack.delegate import (
     Delegate,
     Format,
     UnsupportedError,
+    kind_of,
     operands_of,
     products_of_codes,
     results_of,
     tensor_of,
 )
+from tautomer.executorch._xnnpack.extents import Extent, is_static
 from tautomer.executorch._xnnpack.reader import Reader
 
 _FLOATS = {
@@ -80,6 +82,9 @@ class _Writer:
         return tensor_of(self._new.xvalues[xid])
 
     def _shape(self, value: int) -> list[int]:
+        return self._reader.extents.write(self._extents(value))
+
+    def _extents(self, value: int) -> list[Extent]:
         return self._graph.value(value).type.shape
 
     def _define(self, form: Format, shape: list[int], buffer: int = 0) -> int:
@@ -114,18 +119,17 @@ class _Writer:
         (self._new.input_ids if old.flags & EXTERNAL_INPUT else self._new.output_ids).append(xid)
 
     def _define_source(self, value: _core.Value, form: Format) -> int:
+        shape = self._reader.extents.write(value.type.shape)
         if value.name in self._reader.sources:
             old = tensor_of(self._reader.xvalues[self._reader.sources[value.name]])
             if old.constant_buffer_idx:
                 return self._define(form, old.dims, self._keep_buffer(old.constant_buffer_idx))
-            xid = self._define(
-                form, old.dims if value.type.dtype == "unknown" else value.type.shape
-            )
+            xid = self._define(form, old.dims if value.type.dtype == "unknown" else shape)
             self._make_external(xid, old)
             return xid
         if not form.is_per_tensor:
             raise UnsupportedError("a weight would be moved away from its scales")
-        return self._define(form, value.type.shape, self._add_buffer(bytes(value.data())))
+        return self._define(form, shape, self._add_buffer(bytes(value.data())))
 
     def _own_format(self, index: int) -> Format | None:
         """Returns None for constant codes, which take the format that their reader wants."""
@@ -150,12 +154,18 @@ class _Writer:
     def _emit(self, fields: Any, bounds: Any = None) -> None:
         self._new.xnodes.append(schema.XNode(fields, self._debug_handle, bounds))
 
-    def _reshape(self, xid: int, shape: list[int]) -> int:
-        if self._tensor(xid).dims == shape:
-            return xid
-        result = self._define(self._format(xid), shape)
-        self._emit(schema.XNNStaticReshape(len(shape), shape, xid, result, 0))
+    def _reshape(self, xid: int, extents: list[Extent]) -> int:
+        """The runtime works out a size of 0."""
+        sizes = [size if isinstance(size, int) else 0 for size in extents]
+        if sizes.count(0) > 1:
+            raise UnsupportedError("it would have a view with two dynamic sizes")
+        result = self._define(self._format(xid), self._reader.extents.write(extents))
+        self._emit(schema.XNNStaticReshape(len(sizes), sizes, xid, result, 0))
         return result
+
+    def _at_rank(self, value: int, form: Format, rank: int) -> int:
+        xid, extents = self._read(value, form), self._extents(value)
+        return xid if len(extents) == rank else self._reshape(xid, [*[1] * rank, *extents][-rank:])
 
     def _keep_rounding_of_products(self) -> None:
         """Has the runtime take a dequantize into the same products as before."""
@@ -164,7 +174,9 @@ class _Writer:
         before, after = map(products_of_codes, (self._old, self._new))
         if any(old in before and new not in after for new, old in self._products.items()):
             raise UnsupportedError("a matrix product would no longer read codes")
-        anew = (new for new, old in self._products.items() if new in after and old not in before)
+        anew = [new for new, old in self._products.items() if new in after and old not in before]
+        if anew and self._reader.extents.any_dynamic:
+            raise UnsupportedError("a matrix product would come to read codes")
         for index in sorted(anew, reverse=True):
             product = self._new.xnodes[index]
             operand = product.xnode_union.input2_id
@@ -197,9 +209,9 @@ class _Writer:
         self._computed.update(zip(node.results, results, strict=True))
 
     def _kernel(self, node: _core.Node, index: int) -> list[int]:
-        if node.op != self._reader.template_ops[index]:
-            raise UnsupportedError(f"its {self._reader.template_ops[index]} would be a {node.op}")
         template = self._old.xnodes[index]
+        if (index, node.op) not in self._reader.template_ops:
+            raise UnsupportedError(f"its {kind_of(template)} would be a {node.op}")
         ids = {
             field: self._read(value, self._reader.format(old))
             for (field, old), value in zip(
@@ -234,11 +246,8 @@ class _Writer:
             raise UnsupportedError("XNNPACK has no such matrix product")
         result_type = self._graph.value(node.results[0]).type
         form, rank = _FLOATS[result_type.dtype], max(len(result_type.shape), 2)
-        a, b = (
-            self._reshape(self._read(value, form), [*[1] * rank, *self._shape(value)][-rank:])
-            for value in node.operands
-        )
-        result = self._define(form, result_type.shape)
+        a, b = (self._at_rank(value, form, rank) for value in node.operands)
+        result = self._define(form, self._shape(node.results[0]))
         flags = TRANSPOSE_B if attributes.get("transpose_b") else 0
         self._products[len(self._new.xnodes)] = node.origin
         self._emit(schema.XNNBatchMatrixMultiply(a, b, result, flags))
@@ -249,16 +258,16 @@ class _Writer:
         if form is None:
             raise UnsupportedError("it would move constant codes at run time")
         operands = [self._read(value, form) for value in node.operands]
+        if node.op == "view":
+            return self._reshape(operands[0], self._extents(node.results[0]))
         shape = self._shape(node.results[0])
         result = self._define(form, shape)
         ids = {"input_id": operands[0], "output_id": result, "flags": 0}
         if node.op == "clone" or (node.op == "cat" and len(operands) == 1):
             fields = schema.XNNCopy(**ids)
-        elif node.op == "view":
-            fields = schema.XNNStaticReshape(len(shape), shape, **ids)
         elif node.op == "permute":
             fields = schema.XNNStaticTranspose(len(shape), attributes["dims"], **ids)
-        elif node.op == "slice" and attributes.get("step", 1) == 1:
+        elif node.op == "slice" and attributes.get("step", 1) == 1 and is_static(self._extents(node.operands[0])):
             offsets = [0] * len(shape)
             offsets[attributes["axis"]] = attributes["start"]
             fields = schema.XNNStaticSlice(len(shape), offsets, shape, **ids)
