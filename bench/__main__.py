@@ -43,6 +43,7 @@ PARTS = {
     "speed": Part("Speed on XNNPACK", "bench.speed --models wide pretrained", ()),
     "speed-int8": Part("Speed on XNNPACK, int8", "bench.speed --precision int8 --quick", ()),
     "speed-others": Part("Speed of other models", "bench.speed --models others small --quick", ()),
+    "language": Part("Language models", "bench.language", ()),
     "cadence": Part("Cadence int8", "bench.lowering.cadence"),
     "xnnpack": Part("XNNPACK float", "bench.lowering.xnnpack --precisions float", _LOWERS),
     "xnnpack-int8": Part("XNNPACK int8", "bench.lowering.xnnpack --precisions int8", _LOWERS),

@@ -13,14 +13,17 @@ import torch
 from executorch.extension.pybindings import portable_lib
 
 
+def use_threads(count: int) -> None:
+    """A delegate keeps the pool that it was loaded with, so those of another pool must be gone."""
+    if portable_lib._threadpool_get_thread_count() != count:
+        portable_lib._unsafe_reset_threadpool(count)
+
+
 class Executable:
     """A loaded method."""
 
     def __init__(self, pte: bytes, method: str = "forward", threads: int = 1) -> None:
-        # A delegate keeps the pool that it was loaded with, so a program for another number of
-        # threads must be gone by now.
-        if portable_lib._threadpool_get_thread_count() != threads:
-            portable_lib._unsafe_reset_threadpool(threads)
+        use_threads(threads)
         self._clock = time.thread_time_ns if threads == 1 else time.perf_counter_ns
         self._pte = pte  # The runtime does not copy it.
         self._program = portable_lib._load_program_from_buffer(pte)

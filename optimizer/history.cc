@@ -1,11 +1,14 @@
 #include "optimizer/history.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
 #include "ir/operators.h"
+#include "ir/shape.h"
 
 namespace tautomer::internal {
 namespace {
@@ -72,6 +75,45 @@ std::map<std::string, int64_t> History::NodesByRule() const {
     for (absl::string_view rule : rules) ++counts[std::string(rule)];
   }
   return counts;
+}
+
+std::map<std::string, int64_t> History::Grown(const Graph& result) const {
+  // A constant counts for the node of the input that its first reader descends from.
+  std::map<absl::string_view, int64_t> by_node;
+  int64_t total = 0;
+  for (const auto& [graph, sign] : {std::pair(input_, -1), {&result, 1}}) {
+    absl::flat_hash_set<ValueId> seen;
+    for (const Node& node : graph->nodes()) {
+      for (ValueId id : node.operands) {
+        if (graph->value(id).data == nullptr || !seen.insert(id).second) continue;
+        const int64_t bytes = sign * ExampleBytes(graph->type(id), {});
+        by_node[sign > 0 ? SourceOf(NameOf(result, node)) : NameOf(*input_, node)] += bytes;
+        total += bytes;
+      }
+    }
+  }
+  // A dequantized weight is changed for the sake of its reader.
+  absl::flat_hash_map<absl::string_view, absl::string_view> readers;
+  for (const Node& node : input_->nodes()) {
+    for (ValueId id : node.operands) {
+      const Node* maker = input_->producer(id);
+      if (maker != nullptr && HasTrait(maker->op, kReadsCodes)) readers[NameOf(*input_, *maker)] = NameOf(*input_, node);
+    }
+  }
+  std::map<std::string, int64_t> spent;
+  int64_t gross = 0;
+  for (const auto& [name, bytes] : by_node) {
+    if (bytes <= 0 || total <= 0) continue;
+    const auto rules = rules_.find(readers.contains(name) ? readers.at(name) : name);
+    spent[rules == rules_.end() ? "fold_constant" : absl::StrJoin(rules->second, "+")] += bytes;
+    gross += bytes;
+  }
+  // Weights that only moved to another node are in `gross` too.
+  for (auto& [rule, bytes] : spent) {
+    bytes = std::llround(static_cast<double>(bytes) * static_cast<double>(total) / static_cast<double>(gross));
+  }
+  std::erase_if(spent, [](const auto& entry) { return entry.second == 0; });
+  return spent;
 }
 
 std::vector<RemovedNode> History::Removed(const Graph& result, const GraphPrice& price) const {

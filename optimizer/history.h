@@ -28,6 +28,8 @@ class History {
 
   // As Report::applied.
   std::map<std::string, int64_t> NodesByRule() const;
+  // As Report::grown.
+  std::map<std::string, int64_t> Grown(const Graph& result) const;
   // The input's overhead that is in `result` neither as it was nor in another place or layout.
   std::vector<RemovedNode> Removed(const Graph& result, const GraphPrice& price) const;
 

@@ -114,6 +114,7 @@ class Search {
     report.unsupported = UnsupportedNodes(best(), state_.price);
     report.sources = state_.history.sources();
     report.applied = state_.history.NodesByRule();
+    report.grown = state_.history.Grown(best());
     report.removed = state_.history.Removed(best(), state_.price);
     report.remaining = ExplainRemaining(best(), state_.price, options_, report);
     report.seconds = absl::ToDoubleSeconds(absl::Now() - start_);

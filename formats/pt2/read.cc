@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -172,13 +173,37 @@ class ProgramReader {
   std::string place_;
 };
 
+// A bounded size is priced at the middle of its range on a logarithmic scale, unless its example is
+// larger. A program that updates a cache mostly runs a step at a time, and keeps its examples.
+void SetTypicalSizes(const Package& package, Graph& graph) {
+  const auto ranges = package.model.find("range_constraints");
+  const auto writes_buffer = [](const Json& spec) { return spec.contains("buffer_mutation"); };
+  if (ranges == package.model.end() ||
+      std::ranges::any_of(package.module().at("signature").at("output_specs"), writes_buffer)) {
+    return;
+  }
+  for (const Symbol& symbol : graph.symbols()) {
+    const auto bound = [&](const char* name) {
+      const bool given = ranges->contains(symbol.name) && ranges->at(symbol.name).contains(name) &&
+                         ranges->at(symbol.name).at(name).is_number();
+      return given ? std::max(ranges->at(symbol.name).at(name).get<double>(), 1.0) : 0;
+    };
+    const double middle = std::sqrt(bound("min_val") * bound("max_val"));
+    if (middle > static_cast<double>(symbol.example) && middle < 0x1p24) {
+      graph.SetTypicalSize(symbol.name, static_cast<int64_t>(middle)).IgnoreError();
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(std::shared_ptr<Package> package, OpenPackage(path));
   ASSIGN_OR_RETURN(aten::Program program, ProgramReader(*package).Read());
-  return aten::Import(std::move(program),
-                      {.axis_signatures = options.axis_signatures, .context = std::move(package)});
+  ASSIGN_OR_RETURN(Graph graph, aten::Import(std::move(program),
+                      {.axis_signatures = options.axis_signatures, .context = package}));
+  SetTypicalSizes(*package, graph);
+  return graph;
 }
 
 }  // namespace tautomer::internal::pt2

@@ -109,6 +109,8 @@ struct Report {
   std::map<std::string, int64_t> applied;
   // The result may rest on a rule of the grade `rounding`. If not, and none was lossy, it is exact.
   bool rounded = false;
+  // If the constants take more bytes than the input's: how many each rule spent to lower the cost.
+  std::map<std::string, int64_t> grown;
 };
 
 }  // namespace tautomer

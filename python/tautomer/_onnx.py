@@ -19,7 +19,7 @@ def optimize_model(model: onnx.ModelProto, optimizer: Optimizer) -> tuple[onnx.M
         serialized = model.SerializeToString()
     except EncodeError:
         return _optimize_as_files(model, optimizer)
-    graph, report = optimizer(_core.parse_onnx(serialized), whole=True)
+    graph, report = optimizer(_core.parse_onnx(serialized, optimizer.exact), whole=True)
     return onnx.load_model_from_string(_core.serialize_onnx(graph)), report
 
 
@@ -33,6 +33,6 @@ def _optimize_as_files(
         copy.CopyFrom(model)  # Saving takes the weights out of it.
         onnx.save_model(copy, path, save_as_external_data=True, location="model.onnx.data")
         del copy
-        graph, report = optimizer(_core.read_onnx(path), whole=True)
+        graph, report = optimizer(_core.read_onnx(path, optimizer.exact), whole=True)
         _core.write_onnx(graph, path)
         return onnx.load_model(path), report

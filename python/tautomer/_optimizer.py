@@ -49,12 +49,13 @@ class Optimizer:
         rules = options.get("rules") or ()
         paths = [rules] if isinstance(rules, (str, os.PathLike)) else rules
         self._arguments = (backend, options)
+        self.exact = options.get("exact", False)
         self.options = _core.Options(
             os.fspath(backend),
             time_limit,
             max_layouts,
             options.get("allow_lossy", False),
-            options.get("exact", False),
+            self.exact,
             [os.fspath(path) for path in paths],
         )
         self.lowering = self.options.lowering
