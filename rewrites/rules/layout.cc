@@ -3,6 +3,7 @@
 
 #include "ir/axes/reorder.h"
 #include "ir/known_attributes.h"
+#include "ir/source.h"
 #include "ir/window.h"
 #include "rewrites/rules/rules.h"
 
@@ -81,13 +82,21 @@ bool AnyKernel(const CostModel& model, absl::string_view op, Test test) {
   });
 }
 
-bool ShouldFlip(const Rewriter& rewriter, const Term& matmul, size_t operand, bool transposed) {
+// An edge program may have a `linear` only if it came with one.
+bool CanWriteLinear(const Graph& graph, Call matmul) {
+  matmul.op = "linear";
+  matmul.attributes = {};
+  return graph.source() == nullptr || graph.source()->CanWrite(matmul, /*preserved=*/true);
+}
+
+bool ShouldFlip(const RuleContext& context, const Term& matmul, size_t operand, bool transposed) {
+  const Rewriter& rewriter = context.rewriter;
   const CostModel& model = rewriter.model();
   const bool weight = rewriter.IsWeight(matmul.operands[operand]);
   const bool linear =
       operand == 1 && matmul.call().operands[1].rank() == 2 && model.Lists("linear");
   if (weight && !MayRearrangeWeights(matmul.call())) return false;
-  if (transposed) return !(weight && linear);
+  if (transposed) return !(weight && linear && CanWriteLinear(context.lifted.graph, matmul.call()));
   return linear || AnyKernel(model, "matmul", [&](const Kernel& kernel) {
            return operand == 0 ? kernel.transposes_a : kernel.transposes_b;
          });
@@ -166,7 +175,7 @@ void TransposeOperands(RuleContext& context, const Match& match) {
   for (const size_t operand : {0, 1}) {
     const char* flag = operand == 0 ? "transpose_a" : "transpose_b";
     const bool transposed = matmul.call().attributes.GetBool(flag);
-    if (!ShouldFlip(rewriter, matmul, operand, transposed)) continue;
+    if (!ShouldFlip(context, matmul, operand, transposed)) continue;
     Call call = matmul.call();
     call.attributes.Set(flag, !transposed);
     Shape& shape = call.operands[operand].shape;

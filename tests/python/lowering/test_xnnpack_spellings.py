@@ -99,7 +99,7 @@ def weight_norm():
 def first_token():
     def body(m, x):
         heads = m.fc(x).view(2, 40, 2, 16).transpose(1, 2)
-        mixed = F.scaled_dot_product_attention(heads, heads, heads).transpose(1, 2).flatten(2)
+        mixed = ((heads @ heads.mT).softmax(-1) @ heads).transpose(1, 2).flatten(2)
         return (x + F.gelu(m.out(mixed)))[:, :1]
 
     return Net(body, fc=nn.Linear(32, 32), out=nn.Linear(32, 32)), randn(2, 40, 32)
