@@ -138,7 +138,7 @@ Size SizeAlgebra::Quotient(const Size& a, const Size& b) {
     for (SymbolId symbol : term.symbols()) part = part * Dim(symbol);
     rest = rest + part;
   }
-  const Size whole = (a - rest).DividedBy(b);
+  Size whole = (a - rest).DividedBy(b);
   if (AtLeast(b, rest + 1)) return whole;
   const Dim common = Gcd(rest.Content(), divisor);
   return whole + Define(Kind::kQuotient, {rest.DividedBy(common), b.DividedBy(common)});

@@ -22,9 +22,18 @@ const SizeWriter::Carrier* SizeWriter::CarrierOf(SymbolId symbol) const {
   return outer_ == nullptr ? nullptr : outer_->CarrierOf(symbol);
 }
 
-std::string SizeWriter::ShapeOf(const Carrier& carrier) {
-  return listing_.Compute(
-      "Shape", {IsPacked(carrier.type.dtype) ? listing_.Unpacked(carrier.value) : carrier.value});
+std::string SizeWriter::ShapeOf(const Carrier& carrier, Attributes range) {
+  const bool packed = IsPacked(carrier.type.dtype);
+  return listing_.Compute("Shape", {packed ? listing_.Unpacked(carrier.value) : carrier.value},
+                          std::move(range));
+}
+
+std::string SizeWriter::ExtentOf(const Carrier& carrier) {
+  constexpr int64_t kFirstOpsetWithRange = 15;
+  if (carrier.type.rank() == 1) return ShapeOf(carrier);
+  return listing_.opset() >= kFirstOpsetWithRange
+             ? ShapeOf(carrier, {{"start", carrier.axis}, {"end", carrier.axis + 1}})
+             : listing_.Compute("Gather", {ShapeOf(carrier), Number(carrier.axis)});
 }
 
 std::string SizeWriter::Number(int64_t value) { return listing_.Literal(IntVector({value})); }
@@ -61,8 +70,7 @@ std::string SizeWriter::One(SymbolId symbol) {
       unseen_ = unseen_.value_or(symbol);
       return Number(0);
     }
-    size = ShapeOf(*carrier);
-    if (carrier->type.rank() > 1) size = listing_.Compute("Gather", {size, Number(carrier->axis)});
+    size = ExtentOf(*carrier);
     const int64_t factor = carrier->type.shape[carrier->axis].factor();
     if (factor != 1) size = listing_.Compute("Div", {size, Number(factor)});
   }

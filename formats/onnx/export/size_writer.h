@@ -38,7 +38,8 @@ class SizeWriter {
   };
 
   const Carrier* CarrierOf(SymbolId symbol) const;
-  std::string ShapeOf(const Carrier& carrier);
+  std::string ShapeOf(const Carrier& carrier, Attributes range = {});
+  std::string ExtentOf(const Carrier& carrier);
   std::string Number(int64_t value);
   std::string One(const Size& size);
   std::string One(SymbolId symbol);

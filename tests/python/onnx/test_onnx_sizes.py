@@ -51,6 +51,14 @@ def test_a_symbolic_axis_is_no_barrier(body):
     assert "Transpose" not in check_sizes(model, *({"b": 2, "n": n} for n in lengths))
 
 
+@pytest.mark.parametrize(("opset", "gathers"), [(14, 1), (15, 0)])
+def test_an_extent_is_read_in_as_few_nodes_as_the_opset_allows(opset, gathers):
+    text = """(float[b,4,n] x) => (float[1,m] y) {
+      s = Shape(x)  n = Slice(s, n2, n3)  y = Slice(table, n0, n, n1) }"""
+    left = check_sizes(parse(text, opset, table=(1, 9), **NUMBERS), {"b": 2, "n": 5})
+    assert (left["Shape"], left["Gather"], left["Slice"]) == (1, gathers, 1)
+
+
 def test_a_table_that_runs_out_may_still_broadcast():
     model = parse(
         """(float[n] x, float[past] cache) => (float[m] y, int64[1] s) {
@@ -164,9 +172,9 @@ def test_a_shape_that_does_not_fit_is_an_error(run, shapes, status, message):
 def test_the_summary_counts_the_files_nodes_and_names_the_opaque_ones(run, tmp_path):
     summary = run("--report", "report.json").stdout
     assert (
-        "The file's nodes went from 8 to 8. Of its 7 operations, 1 (14.3%) was opaque." in summary
+        "The file's nodes went from 8 to 7. Of its 7 operations, 1 (14.3%) was opaque." in summary
     )
     assert "Opaque: 1 Hardmax, as no layout passes through the operator" in summary
     assert "proven optimal around the opaque nodes" in summary
     census = json.loads((tmp_path / "report.json").read_text())["census"]
-    assert (census["nodes_after"], census["opaque"][0]["op"]) == (8, "Hardmax")
+    assert (census["nodes_after"], census["opaque"][0]["op"]) == (7, "Hardmax")
