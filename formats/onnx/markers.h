@@ -32,9 +32,9 @@ inline constexpr absl::string_view kStepsAttribute = "onnx_steps";
 //   "Mul Mul $0 Add Erf Div $0 1.4142135381698608 1 0.5"
 inline constexpr absl::string_view kFormulaAttribute = "onnx_formula";
 
-// On a matmul that has taken in a Transpose of the model, which ONNX Runtime fuses with it. No
-// other batch of products gets such a flag: an attention is fused only with its keys in one
-// Transpose.
+// On a matmul: a bit for each operand whose Transpose it has taken in, as ONNX Runtime does. No
+// other operand of a batch of products is read transposed: an attention is fused only with its keys
+// in one Transpose, and a transposed first operand can halve the speed.
 inline constexpr absl::string_view kTransposeAttribute = "onnx_transpose";
 
 inline int FormulaArity(absl::string_view op_type) {

@@ -205,8 +205,8 @@ absl::Status SpellMatmul(Speller& s) {
   }
   const Speller::Input product =
       s.Add("MatMul", {Transposed(s, 0, transpose_a), Transposed(s, 1, transpose_b)});
-  const bool plain = !transpose_a && !transpose_b;
-  if (plain || s.attributes().Has(kTransposeAttribute)) s.RunsAsOne();
+  const int64_t transposed = (transpose_a ? 1 : 0) | (transpose_b ? 2 : 0);
+  if ((transposed & ~s.attributes().GetInt(kTransposeAttribute)) == 0) s.RunsAsOne();
   if (!s.Has(2)) return absl::OkStatus();
   // Runtimes fuse a bias only if it is a vector.
   const Dim count = Product(s.shape(2));

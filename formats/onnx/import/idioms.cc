@@ -196,8 +196,9 @@ void JoinTransposes(const Draft& draft, Node& product, const std::vector<int>& r
     std::swap(swap[swap.size() - 2], swap.back());
     if (!std::ranges::equal(permute->attributes.GetInts("dims"), swap)) continue;
     product.operands[side] = permute->operands[0];
+    const int64_t taken = product.attributes.GetInt(kTransposeAttribute) | int64_t{1} << side;
     product.attributes.Set(side == 0 ? "transpose_a" : "transpose_b", true)
-        .Set(kTransposeAttribute, true);
+        .Set(kTransposeAttribute, taken);
   }
 }
 

@@ -167,6 +167,20 @@ def test_a_transpose_stays_with_its_product():
     assert "Transpose" not in fused(assert_still_fused(model, "FusedMatMul", b=2, s=5))
 
 
+def test_no_other_operand_is_read_transposed():
+    """Heads split by a transpose of whole matrices are priced lower, but the product is slower."""
+    model = parse(
+        """(float[1,64,384] x, float[6,32,64] k) => (float[6,64,32] y) {
+          h = Reshape(x, heads)  p = Transpose<perm=[0,2,1,3]>(h)  q = Reshape(p, batch)
+          t = Transpose<perm=[0,2,1]>(k)  y = MatMul(q, t) }""",
+        heads=i64([1, 64, 6, 64]),
+        batch=i64([6, 64, 64]),
+    )
+    result = runtime.optimized(check(model), runtime.ALL)
+    (product,) = (node for node in result.graph.node if node.op_type == "FusedMatMul")
+    assert [each.name for each in product.attribute if each.i] == ["transB"]
+
+
 def test_each_convolution_keeps_its_activation():
     model = parse(
         """(float[1,4,8,8] x) => (float[1,8,8,8] y) {
