@@ -51,7 +51,8 @@ absl::StatusOr<SharedBackend> LoadDevice(absl::string_view name_or_path, int dev
     if (profile.name == name_or_path) return ParseDevice(profile.toml, profile.name, device);
   }
   const absl::StatusOr<std::string> text = ReadTextFile(std::string(name_or_path));
-  if (absl::IsNotFound(text.status())) {
+  const bool names_file = name_or_path.find_first_of("./") != absl::string_view::npos;
+  if (absl::IsNotFound(text.status()) && !names_file) {
     return absl::NotFoundError(absl::StrCat("unknown back end `", name_or_path, "`; give one of ",
                                             absl::StrJoin(Profile::BuiltInNames(), ", "),
                                             ", or the path of a profile"));

@@ -11,6 +11,7 @@
 #include "cli/extract.h"
 #include "cli/optimize_command.h"
 #include "cli/terminal.h"
+#include "cost/nearest.h"
 
 namespace tautomer::cli {
 namespace {
@@ -53,6 +54,16 @@ void AddInputShape(const std::string& text, std::map<std::string, Ints>& shapes)
   }
 }
 
+std::pair<std::string, int64_t> ParseSize(const std::string& text) {
+  const size_t sign = text.rfind('=');
+  int64_t size = 0;
+  if (sign == std::string::npos || !absl::SimpleAtoi(text.substr(sign + 1), &size) || size < 1) {
+    throw CLI::ValidationError("--size",
+                               "needs a name and a size, as in tokens.1=128, got " + text);
+  }
+  return {text.substr(0, sign), size};
+}
+
 void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
   Options& options = flags.options;
   app.add_option("input", flags.input, "The model: a .pt2, .onnx or .tg file")->type_name("FILE");
@@ -77,6 +88,14 @@ void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
           ->type_name("FILE")
           ->allow_extra_args(false)
           ->check(CheckFileName),
+      app.add_option_function<std::vector<std::string>>(
+             "--size",
+             [&](const std::vector<std::string>& texts) {
+               for (const std::string& text : texts) flags.sizes.push_back(ParseSize(text));
+             },
+             "Price a dynamic size at this value, as in tokens.1=128; may be repeated")
+          ->type_name("NAME=N")
+          ->allow_extra_args(false),
       app.add_flag("--exact", options.exact, "Apply no rule that rounds floats in another way"),
       app.add_flag("--allow-lossy", options.allow_lossy,
                    "Also apply rewrites that change the results slightly"),
@@ -140,6 +159,22 @@ CLI::App* AddExtractCommand(CLI::App& app, ExtractFlags& flags) {
   return command;
 }
 
+// What to add to the message for arguments that are left over.
+std::string Suggestion(const CLI::App& app) {
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+  }
+  for (const std::string& extra : app.remaining()) {
+    const std::string typed = extra.substr(0, extra.find('='));
+    const std::string nearest = internal::Nearest(typed, flags);
+    if (typed.starts_with("--") && internal::EditDistance(typed, nearest) <= 2) {
+      return "; did you mean " + nearest + "?";
+    }
+  }
+  return "; see --help";
+}
+
 ExitCode ListBackends() {
   for (const std::string& name : Profile::BuiltInNames()) {
     const absl::StatusOr<Profile> profile = Profile::Load(name);
@@ -165,6 +200,8 @@ ExitCode Main(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     app.exit(request);
     return ExitCode::kDone;
+  } catch (const CLI::ExtrasError& error) {
+    return Fail(error.what() + Suggestion(app), ExitCode::kUsage);
   } catch (const CLI::ParseError& error) {
     return Fail(std::string(error.what()) + "; see --help", ExitCode::kUsage);
   }

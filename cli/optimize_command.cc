@@ -125,6 +125,9 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
   if (NamesFile(flags.output)) RETURN_IF_ERROR(CheckConversion(flags.input, flags.output));
   if (flags.convert_only) return CommandResult{.graph = std::move(graph)};
 
+  for (const auto& [name, size] : flags.sizes) {
+    RETURN_IF_ERROR(internal::At(flags.input, graph.SetTypicalSize(name, size)));
+  }
   progress.SetStep("optimizing");
   // Writing takes about as long as reading did.
   const absl::Duration files = 2 * (absl::Now() - start);

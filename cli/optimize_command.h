@@ -22,6 +22,7 @@ struct OptimizeFlags {
   std::string backend = "portable";
   std::vector<std::string> rule_files;
   std::map<std::string, Ints> input_shapes;
+  std::vector<std::pair<std::string, int64_t>> sizes;
   // Apart from the profile and the rules, which those two name.
   Options options;
   bool verify = false;

@@ -118,10 +118,16 @@ std::string Summarize(const Report& report, const std::optional<Census>& census)
   const auto repair = [](const Repair& each) {
     return absl::StrCat("`", each.node, "`, as ", each.reason);
   };
+  const auto grown = [](const std::pair<std::string, int64_t>& each) {
+    return absl::StrCat(each.second, " more bytes of constants buy ", each.first);
+  };
+  const std::vector<std::pair<std::string, int64_t>> growth(report.grown.begin(),
+                                                            report.grown.end());
   return absl::StrCat(
       OperatorTable(report), "\n", Outcome(report, !census || census->opaque.empty()),
       census ? CensusLines(*census) : "", ListOf("Unsupported", report.unsupported, unsupported),
-      ListOf("Repaired", report.repairs, repair), ListOf("Lossy", report.lossy, lossy));
+      ListOf("Repaired", report.repairs, repair), ListOf("Lossy", report.lossy, lossy),
+      ListOf("Grown", growth, grown));
 }
 
 std::string Summarize(const Verification& verification) {

@@ -132,8 +132,8 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
   row.Read("always_linked", kernel.always_linked);
   kernel.rates = ReadRates(row, kernel.rates);
   if (kernel.rates.lanes < 1 || kernel.rates.depth < 1) {
-row.Fail(row.table().source(), "`lanes` and `depth` must be at least 1");
-}
+    row.Fail(row.table().source(), "`lanes` and `depth` must be at least 1");
+  }
   const auto out_of_range = [](int64_t rank) { return rank < 0 || rank > kMaxRank; };
   if (out_of_range(kernel.max_rank) || std::ranges::any_of(kernel.ranks, out_of_range) ||
       std::ranges::any_of(kernel.constant_operands, out_of_range)) {

@@ -78,7 +78,8 @@ Attribute KindOfConv(const Usage& usage) {
   if (groups > 1) return channels == groups && usage.work.columns == 1 ? "depthwise" : "other";
   for (int axis = 0; axis + 2 < call.result().rank(); ++axis) {
     const WindowAxis window = WindowAlong(call, axis);
-    if (window.kernel * window.stride != 1 || window.pad_before + window.pad_after != 0) return "other";
+    if (window.kernel * window.stride != 1 || window.pad_before + window.pad_after != 0)
+      return "other";
   }
   return "pointwise";
 }

@@ -66,7 +66,8 @@ std::vector<Symbol> PricedSymbols(const Graph& graph) {
     double count = 1;
     for (const Dim& extent : value.type.shape) {
       count *= static_cast<double>(extent.factor());
-      for (SymbolId id : extent.symbols()) count *= static_cast<double>(symbols[static_cast<size_t>(id)].example);
+      for (SymbolId id : extent.symbols())
+        count *= static_cast<double>(symbols[static_cast<size_t>(id)].example);
     }
     return count > kMaxElements;
   };

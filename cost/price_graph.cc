@@ -112,8 +112,10 @@ class GraphPricer {
       price_.nodes[index].illegal = on.kernel == nullptr;
     }
     // A kernel that quantizes at run time reads its weight's codes, and so does an embedding.
-    if (usage.operands.dynamic && on.kernel != nullptr && on.device == 0) ReadWeightCodes(node.operands[1]);
-    if (node.op == "take" && model_.before_backend()) ReadWeightCodes(node.operands[0], "dequantize_dynamic");
+    if (usage.operands.dynamic && on.kernel != nullptr && on.device == 0)
+      ReadWeightCodes(node.operands[1]);
+    if (node.op == "take" && model_.before_backend())
+      ReadWeightCodes(node.operands[0], "dequantize_dynamic");
     Record(index, usage, {on, node.operands, node.results});
   }
 

@@ -153,8 +153,7 @@ class Meter {
     work_.macs =
         per_position * (call_.attributes.GetBool("transposed") ? work_.elements[0] : written());
     const auto groups = static_cast<double>(call_.attributes.GetInt("groups", 1));
-    work_.columns = Size(ChannelsFirstShape(call_, call_.result().shape)[1]) /
-                    groups;
+    work_.columns = Size(ChannelsFirstShape(call_, call_.result().shape)[1]) / groups;
     work_.depth = Size(ChannelsFirstShape(call_, call_.operands[0].shape)[1]) / groups;
   }
 

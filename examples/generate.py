@@ -31,7 +31,9 @@ def quantize(model: Any) -> None:
     embedding = model.get_input_embeddings()
     embedding.padding_idx = None  # It is for training, and ExecuTorch's kernel has none.
     rows = quantization.IntxWeightOnlyConfig(torch.int8, quantization.PerAxis(0))
-    groups = quantization.Int8DynamicActivationIntxWeightConfig(torch.int4, quantization.PerGroup(32))
+    groups = quantization.Int8DynamicActivationIntxWeightConfig(
+        torch.int4, quantization.PerGroup(32)
+    )
     quantization.quantize_(model, rows, lambda module, _: module is embedding)
     quantization.quantize_(model, groups)
 
@@ -51,7 +53,9 @@ def export(model: Any, cache: int = CACHE) -> ExportedProgram:
         )
 
 
-def to_pte(program: ExportedProgram, lower: Callable[..., Any] = to_edge_transform_and_lower) -> bytes:
+def to_pte(
+    program: ExportedProgram, lower: Callable[..., Any] = to_edge_transform_and_lower
+) -> bytes:
     quantized = any("torchao" in str(node.target) for node in program.graph.nodes)
     config = exir.ExecutorchBackendConfig(do_quant_fusion_and_const_prop=quantized)
     return bytes(lower(program, partitioner=[XnnpackPartitioner()]).to_executorch(config).buffer)

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
 #include "ir/call.h"
 #include "ir/infer.h"
 #include "ir/limits.h"
 #include "ir/shape.h"
-#include "absl/strings/str_join.h"
 #include "ir/source.h"
 #include "ir/status.h"
 

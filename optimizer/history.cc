@@ -97,7 +97,8 @@ std::map<std::string, int64_t> History::Grown(const Graph& result) const {
   for (const Node& node : input_->nodes()) {
     for (ValueId id : node.operands) {
       const Node* maker = input_->producer(id);
-      if (maker != nullptr && HasTrait(maker->op, kReadsCodes)) readers[NameOf(*input_, *maker)] = NameOf(*input_, node);
+      if (maker != nullptr && HasTrait(maker->op, kReadsCodes))
+        readers[NameOf(*input_, *maker)] = NameOf(*input_, node);
     }
   }
   std::map<std::string, int64_t> spent;
@@ -110,7 +111,8 @@ std::map<std::string, int64_t> History::Grown(const Graph& result) const {
   }
   // Weights that only moved to another node are in `gross` too.
   for (auto& [rule, bytes] : spent) {
-    bytes = std::llround(static_cast<double>(bytes) * static_cast<double>(total) / static_cast<double>(gross));
+    bytes = std::llround(static_cast<double>(bytes) * static_cast<double>(total) /
+                         static_cast<double>(gross));
   }
   std::erase_if(spent, [](const auto& entry) { return entry.second == 0; });
   return spent;

@@ -34,7 +34,8 @@ absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const Roun
                             Round& round) {
   const Graph& graph = lifted.graph;
   Speller speller(graph, rewriter);
-  ASSIGN_OR_RETURN(const Tiles tiles, FindTiles(rewriter, speller, lifted.Roots(), options.deadline));
+  ASSIGN_OR_RETURN(const Tiles tiles,
+                   FindTiles(rewriter, speller, lifted.Roots(), options.deadline));
 
   const double tie = (options.ancestor_cost > 0 ? options.ancestor_cost : 1) * kTieShare;
   const egraph::ExtractOptions extraction = {.deadline = Share(options.deadline, 0.5),

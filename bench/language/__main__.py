@@ -51,13 +51,19 @@ class Row:
 
 def _minilm(quantized: bool, _: int) -> Iterator[Row]:
     def text(length: int) -> tuple[torch.Tensor, ...]:
-        return torch.arange(1000, 1000 + length)[None], (torch.arange(length) <= 0.75 * length).long()[None]
+        return torch.arange(1000, 1000 + length)[None], (
+            torch.arange(length) <= 0.75 * length
+        ).long()[None]
 
     length = torch.export.Dim("length", max=512)
     shapes = {1: length}, {1: length}
-    program = torch.export.export(pretrained.SentenceEncoder().eval(), text(16), dynamic_shapes=shapes)
+    program = torch.export.export(
+        pretrained.SentenceEncoder().eval(), text(16), dynamic_shapes=shapes
+    )
     if quantized:
-        scheme = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=True)
+        scheme = xnnpack_quantizer.get_symmetric_quantization_config(
+            is_per_channel=True, is_dynamic=True
+        )
         quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(scheme)
         quantizer.transform_for_annotation = lambda module: module  # It makes floats of indices.
         observed = quantize_pt2e.prepare_pt2e(program.module(), quantizer)
@@ -96,7 +102,9 @@ def _smollm2(quantized: bool, layers: int) -> Iterator[Row]:
         return list(generate.generate(step, prompt, _NEW_TOKENS))
 
     name = f"SmolLM2, {'8da4w' if quantized else 'float'}"
-    same = [answer(a, whole) == answer(b, whole) for (a, b), whole in ((plain, True), (custom, False))]
+    same = [
+        answer(a, whole) == answer(b, whole) for (a, b), whole in ((plain, True), (custom, False))
+    ]
     # Attention over a static cache costs the same anywhere, and `export_llm`'s more as it fills.
     step = torch.tensor([[1000]]), torch.tensor([generate.CACHE // 2])
     timings = runtime.time_interleaved([*plain, *custom], step, copies=1, rounds=8)
@@ -109,7 +117,9 @@ def _smollm2(quantized: bool, layers: int) -> Iterator[Row]:
 
 
 def _whisper(*_: object) -> Iterator[Row]:
-    model = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny").eval()
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(
+        "openai/whisper-tiny"
+    ).eval()
     processor = transformers.AutoProcessor.from_pretrained("openai/whisper-tiny")
     clip = processor(pretrained.clips()[0].numpy(), sampling_rate=16_000, return_tensors="pt")
     features = clip.input_features.contiguous()
@@ -120,13 +130,17 @@ def _whisper(*_: object) -> Iterator[Row]:
     def seconds(module: Any) -> float:
         begin = time.thread_time()
         encoded = module.run_method("encode", (features,))
-        tokens = generate.generate(lambda *inputs: module.run_method("decode", (*inputs, *encoded)), prompt, 100)
+        tokens = generate.generate(
+            lambda *inputs: module.run_method("decode", (*inputs, *encoded)), prompt, 100
+        )
         transcripts.add(processor.decode(list(itertools.takewhile(end.__ne__, tokens))))
         return time.thread_time() - begin
 
     ptes = [whisper.to_pte(model, features, lower) for lower in _LOWERINGS]
     runtime.use_threads(1)
-    timers = [functools.partial(seconds, portable_lib._load_for_executorch_from_buffer(p)) for p in ptes]
+    timers = [
+        functools.partial(seconds, portable_lib._load_for_executorch_from_buffer(p)) for p in ptes
+    ]
     stock, ours = runtime.time_interleaved([], (), copies=1, peers=timers)
     print(f"Whisper hears: {transcripts}", file=sys.stderr)
     yield Row("whisper-tiny, one clip", stock, ours, len(transcripts) == 1, 2)
@@ -159,7 +173,9 @@ def main() -> int:
     print_row("---", *["--:"] * 3, "---")
     for row in (row for task in arguments.tasks for row in _TASKS[task](arguments.layers)):
         times = (f"{each.median * 1e3:.4g}" for each in (row.stock, row.ours))
-        print_row(row.task, *times, f"{(row.stock / row.ours).median:.2f}", "yes" if row.same else "no")
+        print_row(
+            row.task, *times, f"{(row.stock / row.ours).median:.2f}", "yes" if row.same else "no"
+        )
         rows.append(row)
         if arguments.json:
             arguments.json.write_text(json.dumps(list(map(asdict, rows)), indent=1))

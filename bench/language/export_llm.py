@@ -21,7 +21,9 @@ _NAMES = {
     "input_layernorm": "attention_norm",
     "post_attention_layernorm": "ffn_norm",
     **{f"self_attn.{part}_proj": f"attention.w{part}" for part in "qkvo"},
-    **{f"mlp.{part}_proj": f"feed_forward.w{i}" for i, part in enumerate(("gate", "down", "up"), 1)},
+    **{
+        f"mlp.{part}_proj": f"feed_forward.w{i}" for i, part in enumerate(("gate", "down", "up"), 1)
+    },
 }
 
 
@@ -49,7 +51,9 @@ def to_pte(model: Any, cache: int, quantized: bool, lower: Callable[..., Any]) -
         config = LlmConfig()
         config.base.params, config.base.checkpoint = f"{folder}/params.json", f"{folder}/model.pth"
         Path(config.base.params).write_text(json.dumps(parameters))
-        torch.save({_renamed(k): v.clone() for k, v in model.state_dict().items()}, config.base.checkpoint)
+        torch.save(
+            {_renamed(k): v.clone() for k, v in model.state_dict().items()}, config.base.checkpoint
+        )
         config.model.use_kv_cache = config.model.use_sdpa_with_kv_cache = True
         config.backend.xnnpack.enabled = config.backend.xnnpack.extended_ops = True
         config.export.max_seq_length = config.export.max_context_length = cache

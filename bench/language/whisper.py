@@ -39,7 +39,11 @@ class _Encode(nn.Module):
     def forward(self, features: Tensor) -> list[Tensor]:
         states = self.model.model.encoder(features).last_hidden_state
         attentions = (layer.encoder_attn for layer in self.model.model.decoder.layers)
-        return [_heads(a, part(states)).contiguous() for a in attentions for part in (a.k_proj, a.v_proj)]
+        return [
+            _heads(a, part(states)).contiguous()
+            for a in attentions
+            for part in (a.k_proj, a.v_proj)
+        ]
 
 
 class _Decode(nn.Module):
@@ -47,7 +51,9 @@ class _Decode(nn.Module):
         super().__init__()
         self.model = model
         heads, width = model.config.decoder_attention_heads, model.config.d_model
-        self.caches = nn.ModuleList(_Cache(heads, _TOKENS, width // heads) for _ in model.model.decoder.layers)
+        self.caches = nn.ModuleList(
+            _Cache(heads, _TOKENS, width // heads) for _ in model.model.decoder.layers
+        )
 
     def forward(self, tokens: Tensor, positions: Tensor, clip: list[Tensor]) -> Any:
         decoder = self.model.model.decoder
@@ -78,5 +84,7 @@ def to_pte(model: Any, features: Tensor, lower: Callable[..., Any]) -> bytes:
                 dynamic_shapes=({1: length}, {0: length}, [None] * len(clip)),
             ),
         }
-    config = exir.ExecutorchBackendConfig(memory_planning_pass=MemoryPlanningPass(alloc_graph_input=False))
+    config = exir.ExecutorchBackendConfig(
+        memory_planning_pass=MemoryPlanningPass(alloc_graph_input=False)
+    )
     return bytes(lower(methods, partitioner=[XnnpackPartitioner()]).to_executorch(config).buffer)

@@ -18,7 +18,9 @@ from bench.speed import architectures, pretrained
 from bench.speed.measure import Result, Subject, measure, on_two_threads, products_per_second
 from bench.table import print_row
 
-_RECIPES = {name: zoo.recipe(name) for name in zoo.NAMES} | architectures.WIDE | architectures.OTHERS
+_RECIPES = (
+    {name: zoo.recipe(name) for name in zoo.NAMES} | architectures.WIDE | architectures.OTHERS
+)
 _GROUPS = {
     "wide": list(architectures.WIDE),
     "others": list(architectures.OTHERS),
@@ -48,7 +50,8 @@ def _misses(result: Result, timed_lowering: bool) -> list[str]:
         "gives other answers": stock.answers != ours.answers,
         "is less accurate": ours.error > _MOST_ERROR * stock.error,
         "has a larger arena": ours.arena > stock.arena,
-        "needs more memory": ours.arena + ours.workspace > stock.arena + stock.workspace + _HEAP_NOISE,
+        "needs more memory": ours.arena + ours.workspace
+        > stock.arena + stock.workspace + _HEAP_NOISE,
         "has a larger file": ours.size > _MOST_GROWTH * stock.size and not result.grown,
         "takes longer to lower": timed_lowering and ours.lowering > stock.lowering,
     }
@@ -87,7 +90,9 @@ def _means(results: list[Result], precision: str) -> list[str]:
     wide = [each for each in results if each.name in architectures.WIDE]
     if len(wide) < len(architectures.WIDE):
         return []
-    means = {"the stock lowering": ([each.speedups[0] for each in wide], _LEAST_MEAN_SPEEDUP[precision])}
+    means = {
+        "the stock lowering": ([each.speedups[0] for each in wide], _LEAST_MEAN_SPEEDUP[precision])
+    }
     if all(len(each.timings) > 2 for each in wide):
         means["ONNX Runtime"] = [e.timings[2] / e.timings[1] for e in wide], _LEAST_MEAN_LEAD
     misses = []
@@ -109,7 +114,9 @@ def main() -> int:
         help=f"models, or the groups {', '.join(_GROUPS)}",
     )
     parser.add_argument("--precision", choices=_LEAST_MEAN_SPEEDUP, default="float")
-    parser.add_argument("--quick", action="store_true", help="time neither lowering nor ONNX Runtime")
+    parser.add_argument(
+        "--quick", action="store_true", help="time neither lowering nor ONNX Runtime"
+    )
     parser.add_argument("--one-thread", action="store_true", help="for a machine that is busy")
     parser.add_argument("--json", type=Path, help="write the measurements to this file")
     arguments = parser.parse_args()

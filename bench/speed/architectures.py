@@ -96,7 +96,8 @@ WIDE = {
 # XNNPACK's quantizer fails on the integer arithmetic with which Llama makes its own mask.
 QUANTIZABLE = {
     "smol_llama": dataclasses.replace(
-        WIDE["smol_llama"], make=lambda: CausalHiddenStates(WIDE["smol_llama"].make().get_submodule("inner"), _TOKENS)
+        WIDE["smol_llama"],
+        make=lambda: CausalHiddenStates(WIDE["smol_llama"].make().get_submodule("inner"), _TOKENS),
     )
 }
 

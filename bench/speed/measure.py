@@ -92,7 +92,9 @@ def _side(lowered: Any, seconds: float, subject: Subject, expected: Sequence[Ten
 
 def _in_float64(subject: Subject) -> list[Tensor]:
     model = copy.deepcopy(subject.model).double()
-    return [model(*(x.double() if x.is_floating_point() else x for x in xs)) for xs in subject.inputs]
+    return [
+        model(*(x.double() if x.is_floating_point() else x for x in xs)) for xs in subject.inputs
+    ]
 
 
 def _onnx_runtime(model: nn.Module, inputs: Inputs) -> Callable[[], float]:
@@ -115,22 +117,28 @@ def _products(model: nn.Module, inputs: Inputs) -> int:
     return int(counter.get_total_flops() // 2)
 
 
-def measure(name: str, subject: Subject, precision: str, with_onnx: bool) -> tuple[Result, list[bytes]]:
+def measure(
+    name: str, subject: Subject, precision: str, with_onnx: bool
+) -> tuple[Result, list[bytes]]:
     """Also returns the stock program and ours."""
     first, in_float = subject.inputs[0], precision == "float"
     model = subject.model if in_float else xnnpack.quantize(subject.model, subject.inputs)
     reports: list[tautomer.Report] = []
     optimizing = functools.partial(tautomer.executorch.to_edge_transform_and_lower, reports=reports)
-    lowered = [_lower(each, model, first) for each in (exir.to_edge_transform_and_lower, optimizing)]
+    lowered = [
+        _lower(each, model, first) for each in (exir.to_edge_transform_and_lower, optimizing)
+    ]
     ptes = [bytes(program.buffer) for program, _ in lowered]
     with torch.no_grad():
         expected = _in_float64(subject) if in_float else _outputs(ptes[0], subject)
     stock, ours = (_side(*each, subject, expected) for each in lowered)
     peers = [_onnx_runtime(model, first)] if with_onnx and in_float else []
     timings = runtime.time_interleaved(ptes, first, copies=2, peers=peers)
-    grown = any(report.cost_after < 0 for report in reports)
+    grown = any(report.grown for report in reports)
     speedups = [timings[0] / timings[1]]
-    return Result(name, stock, ours, timings, speedups, _products(subject.model, first), grown), ptes
+    return Result(
+        name, stock, ours, timings, speedups, _products(subject.model, first), grown
+    ), ptes
 
 
 def on_two_threads(ptes: Sequence[bytes], inputs: Inputs) -> runtime.Timing:

@@ -76,7 +76,9 @@ def _minilm() -> Subject:
         return [SENTENCES[i] for i in (vectors @ vectors.T).fill_diagonal_(-1).argmax(1)]
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(SentenceEncoder.NAME)
-    texts = (tokenizer(s, padding="max_length", max_length=128, return_tensors="pt") for s in SENTENCES)
+    texts = (
+        tokenizer(s, padding="max_length", max_length=128, return_tensors="pt") for s in SENTENCES
+    )
     inputs = [(text.input_ids, text.attention_mask) for text in texts]
     return Subject(SentenceEncoder().eval(), inputs, nearest)
 
@@ -85,7 +87,9 @@ def _vit() -> Subject:
     name = "google/vit-base-patch16-224"
     model = transformers.AutoModelForImageClassification.from_pretrained(name)
     processor = transformers.AutoImageProcessor.from_pretrained(name)
-    images = (Image.open(str(importlib.resources.files(owner) / path)) for owner, path in _PHOTOGRAPHS)
+    images = (
+        Image.open(str(importlib.resources.files(owner) / path)) for owner, path in _PHOTOGRAPHS
+    )
     return Subject(
         Logits(model).eval(),
         [(processor(image, return_tensors="pt").pixel_values.contiguous(),) for image in images],
@@ -104,7 +108,9 @@ def _whisper() -> Subject:
         tokens = model.generate(encoder_outputs=encoded, language="en")
         return str(processor.decode(tokens[0], skip_special_tokens=True)).strip()
 
-    features = (processor(c.numpy(), sampling_rate=_SAMPLE_RATE, return_tensors="pt") for c in clips())
+    features = (
+        processor(c.numpy(), sampling_rate=_SAMPLE_RATE, return_tensors="pt") for c in clips()
+    )
     return Subject(
         HiddenStates(model.model.encoder).eval(),
         [(each.input_features.contiguous(),) for each in features],

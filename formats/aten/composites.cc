@@ -80,7 +80,8 @@ std::optional<std::vector<Chain>> OfUnbind(const Node& node, const Type& self,
 }
 
 // A slice has fixed bounds, so the last position of a symbolic axis is taken by its index.
-std::optional<std::vector<Chain>> OfLastPosition(const Node& node, const Type& self, const Type& result) {
+std::optional<std::vector<Chain>> OfLastPosition(const Node& node, const Type& self,
+                                                 const Type& result) {
   const bool select = node.target == "aten.select_copy.int";
   const std::optional<int64_t> dim = IntegerArgument(node, "dim", 0);
   if (!dim || *dim < -self.rank() || *dim >= self.rank() ||

@@ -301,7 +301,8 @@ class Importer {
     }
   }
 
-  // For x[:, ..., :, i, j, ...] with several tensors of indices side by side: the axis of the first.
+  // For x[:, ..., :, i, j, ...] with several tensors of indices side by side: the axis of the
+  // first.
   std::optional<int64_t> FirstIndexedAxis(const Node& node) const {
     const Argument* list = FindArgument(node, "indices");
     if (node.target != "aten.index.Tensor" || list == nullptr || node.opaque ||

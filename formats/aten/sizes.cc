@@ -159,7 +159,8 @@ void Sizes::DeriveTypical(absl::Span<Symbol> symbols) const {
   Sizes typical;
   for (size_t i = 0; i < symbols.size(); ++i) {
     if (!absl::StartsWith(text_of(i), "Symbol(")) continue;
-    typical.sources_[text_of(i)].example = symbols[i].typical > 0 ? symbols[i].typical : symbols[i].example;
+    typical.sources_[text_of(i)].example =
+        symbols[i].typical > 0 ? symbols[i].typical : symbols[i].example;
   }
   for (size_t i = 0; i < symbols.size(); ++i) {
     const std::optional<Expression> expression = ParseExpression(text_of(i));

@@ -61,7 +61,9 @@ class AtenSource final : public Source {
   std::string SpellingOf(const Call& call, absl::string_view preferred) const override;
   bool is_lowered() const override { return true; }
   bool has_channels_last() const override { return channels_last; }
-  void DeriveTypicalSizes(absl::Span<Symbol> symbols) const override { sizes.DeriveTypical(symbols); }
+  void DeriveTypicalSizes(absl::Span<Symbol> symbols) const override {
+    sizes.DeriveTypical(symbols);
+  }
   absl::StatusOr<Graph> Legalize(Graph graph) const override;
 
   // The best spelling for a table operator that has to be written, whether or not CanWrite allows

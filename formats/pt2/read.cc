@@ -200,8 +200,9 @@ void SetTypicalSizes(const Package& package, Graph& graph) {
 absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(std::shared_ptr<Package> package, OpenPackage(path));
   ASSIGN_OR_RETURN(aten::Program program, ProgramReader(*package).Read());
-  ASSIGN_OR_RETURN(Graph graph, aten::Import(std::move(program),
-                      {.axis_signatures = options.axis_signatures, .context = package}));
+  ASSIGN_OR_RETURN(Graph graph,
+                   aten::Import(std::move(program),
+                                {.axis_signatures = options.axis_signatures, .context = package}));
   SetTypicalSizes(*package, graph);
   return graph;
 }

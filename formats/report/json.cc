@@ -39,6 +39,7 @@ std::string ToJson(const Report& report, const Verification* verification, const
       {"rules", report.rules},
       {"applied", report.applied},
       {"rounded", report.rounded},
+      {"grown", report.grown},
       {"unsupported", Json::array()},
       {"lossy", Json::array()},
       {"repairs", Json::array()},

@@ -42,8 +42,9 @@ Type MakeType(const std::string& dtype, const std::vector<Extent>& extents, int3
   if (!parsed) throw Error(Invalid("unknown element type '", dtype, "'"));
   Shape shape;
   for (const Extent& extent : extents) {
-    const auto [factor, symbols] =
-        extent.index() == 0 ? std::pair(std::get<0>(extent), std::vector<uint16_t>()) : std::get<1>(extent);
+    const auto [factor, symbols] = extent.index() == 0
+                                       ? std::pair(std::get<0>(extent), std::vector<uint16_t>())
+                                       : std::get<1>(extent);
     std::optional<Dim> product = factor;
     for (uint16_t id : symbols) product = product ? product->Times(Dim(SymbolId{id})) : product;
     if (!product) throw Error(Invalid("an extent has too many symbols"));

@@ -4,6 +4,8 @@ result = tautomer.optimize(torch.export.export(model, inputs), backend="xnnpack"
 print(result.report)
 """
 
+from tautomer._compare import compare
+from tautomer._compare.results import Comparison, Measurement
 from tautomer._core import VERSION, Error, backends
 from tautomer._optimize import Result, optimize
 from tautomer._optimizer import Options
@@ -18,8 +20,10 @@ from tautomer._report import (
 )
 
 __all__ = [
+    "Comparison",
     "Error",
     "LossyRewrite",
+    "Measurement",
     "OperatorTotals",
     "Options",
     "RemainingNode",
@@ -29,6 +33,7 @@ __all__ = [
     "Result",
     "UnsupportedNode",
     "backends",
+    "compare",
     "optimize",
 ]
 __version__ = VERSION

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
@@ -36,8 +37,10 @@ class Optimizer:
 
     def __init__(self, backend: Backend, options: Options) -> None:
         if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+            near = difflib.get_close_matches(unknown[0], Options.__annotations__, 1)
+            hint = f"did you mean '{near[0]}'? " if near else ""
             known = ", ".join(Options.__annotations__)
-            raise TypeError(f"unknown option '{unknown[0]}'; the options are {known}")
+            raise TypeError(f"unknown option '{unknown[0]}'; {hint}the options are {known}")
         time_limit, max_layouts = options.get("time_limit"), options.get("max_layouts")
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds, not {time_limit}")
@@ -73,7 +76,9 @@ class Optimizer:
         result.sizes = dict(sizes)
         return result
 
-    def __call__(self, graph: _core.Graph, whole: bool = False) -> tuple[_core.Graph, _report.Report]:
+    def __call__(
+        self, graph: _core.Graph, whole: bool = False
+    ) -> tuple[_core.Graph, _report.Report]:
         """If the graph is the `whole` model, it has to have each of the typical sizes."""
         for name, size in self.sizes.items():
             graph.set_typical_size(name, size, must_exist=whole)

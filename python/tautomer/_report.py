@@ -99,6 +99,8 @@ class Report:
     """How many nodes each rule replaced or made unnecessary."""
     rounded: bool
     """The result may rest on a rule of the grade `rounding`."""
+    grown: Mapping[str, int]
+    """If the constants take more bytes than the input's: how many of those each rule spent."""
     unsupported: Sequence[UnsupportedNode]
     lossy: Sequence[LossyRewrite]
     repairs: Sequence[Repair]
@@ -117,9 +119,12 @@ class Report:
             for side in (self.before, self.after)
         )
         proof = "proven optimal" if self.proven_optimal else "not proven optimal"
+        grown = "".join(
+            f"; {size:,} more bytes of constants buy {rule}" for rule, size in self.grown.items()
+        )
         return (
             f"{self.backend}: cost {self.cost_before:,.0f} -> {self.cost_after:,.0f}, "
-            f"overhead bytes {before:,} -> {after:,} ({proof}, {self.seconds:.2f} s)"
+            f"overhead bytes {before:,} -> {after:,} ({proof}, {self.seconds:.2f} s){grown}"
         )
 
 
@@ -176,6 +181,7 @@ def combine(first: Report, second: Report) -> Report:
         rules=dict(Counter(first.rules) + Counter(second.rules)),
         applied=dict(Counter(first.applied) + Counter(second.applied)),
         rounded=first.rounded or second.rounded,
+        grown=dict(Counter(first.grown) + Counter(second.grown)),
         unsupported=(*first.unsupported, *second.unsupported),
         lossy=(*first.lossy, *second.lossy),
         repairs=(*first.repairs, *second.repairs),

@@ -67,7 +67,8 @@ bool Expansion::Fits(ValueId result) {
 void Expansion::Equate(const Term& term, ValueId result) {
   if (spoilt_) return;
   RuleSet& lineage = context_.lineages.emplace_back(RuleSet{context_.rewriter.rule()});
-  if (const RuleSet* earlier = term.from.equations) lineage.insert(earlier->begin(), earlier->end());
+  if (const RuleSet* earlier = term.from.equations)
+    lineage.insert(earlier->begin(), earlier->end());
   const Provenance from = {.node = term.from.node,
                            .crossings = term.from.crossings,
                            .generation = term.from.generation,

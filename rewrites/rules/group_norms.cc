@@ -9,7 +9,8 @@ namespace {
 // 0 for a call that is left alone.
 int64_t GroupsOf(const Call& norm) {
   const Dim channels = norm.result().shape[1];
-  if (IsChannelsLast(norm) || !channels.is_static() || norm.attributes.GetFloat("eps") <= 0) return 0;
+  if (IsChannelsLast(norm) || !channels.is_static() || norm.attributes.GetFloat("eps") <= 0)
+    return 0;
   return norm.op == "group_norm" ? norm.attributes.GetInt("groups", 1) : channels.factor();
 }
 
@@ -50,8 +51,9 @@ void OpenGroupNorm(RuleContext& context, const Match& match) {
     const ValueId means = new_nodes.Add(
         "mean", {value}, {{"axes", Ascending(shape.size() - 2, 2)}, {"keepdim", true}});
     if (members == 1) return means;
-    const ValueId shared = new_nodes.Add("mean", {new_nodes.View(means, {shape[0] * groups, members})},
-                                         {{"axes", Ints{1}}, {"keepdim", true}});
+    const ValueId shared =
+        new_nodes.Add("mean", {new_nodes.View(means, {shape[0] * groups, members})},
+                      {{"axes", Ints{1}}, {"keepdim", true}});
     return new_nodes.View(new_nodes.Add("mul", {shared, new_nodes.Filled({members}, 1)}),
                           new_nodes.ShapeOf(means));
   };
@@ -60,9 +62,11 @@ void OpenGroupNorm(RuleContext& context, const Match& match) {
   const ValueId variance = group_mean(new_nodes.Add("mul", {centered, centered}));
   const ValueId eps = new_nodes.Filled({}, norm.attributes.GetFloat("eps"));
   ValueId scale = new_nodes.Add("rsqrt", {new_nodes.Add("add", {variance, eps})});
-  if (norm.operands.size() > 1) scale = new_nodes.Add("mul", {scale, AlongChannels(new_nodes, norm, 1)});
+  if (norm.operands.size() > 1)
+    scale = new_nodes.Add("mul", {scale, AlongChannels(new_nodes, norm, 1)});
   ValueId value = new_nodes.Add("mul", {centered, scale});
-  if (norm.operands.size() > 2) value = new_nodes.Add("add", {value, AlongChannels(new_nodes, norm, 2)});
+  if (norm.operands.size() > 2)
+    value = new_nodes.Add("add", {value, AlongChannels(new_nodes, norm, 2)});
   new_nodes.Equate(value);
 }
 

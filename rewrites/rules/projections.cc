@@ -78,7 +78,8 @@ void MergeProjections(RuleContext& context, const Match& match) {
   int64_t start = 0;
   for (const Term& linear : linears) {
     const int64_t stop = start + linear.call().operands[1].shape[0].factor();
-    new_nodes.Equate(linear, new_nodes.Slice(merged, first.call().result().rank() - 1, start, stop));
+    new_nodes.Equate(linear,
+                     new_nodes.Slice(merged, first.call().result().rank() - 1, start, stop));
     start = stop;
   }
 }

@@ -24,7 +24,10 @@ struct Band {
 
   // The same positions of another axis.
   Band Along(absl::Span<const Dim> axes, size_t axis) const {
-    return {{Product(axes.first(axis)), axes[axis], Product(axes.subspan(axis + 1))}, start, stop, take};
+    return {{Product(axes.first(axis)), axes[axis], Product(axes.subspan(axis + 1))},
+            start,
+            stop,
+            take};
   }
 };
 
@@ -116,7 +119,8 @@ class Narrower {
     const Attributes& attributes = term.call().attributes;
     if (term.op.Is("take") && term.op.KeepsElements() && rewriter_.facts(term.operands[1]).stored &&
         Count(term.call().operands[1]) == 1) {
-      return Band{{}, 0, 1, term.id}.Along(term.call().operands[0].shape, attributes.GetInt("axis"));
+      return Band{{}, 0, 1, term.id}.Along(term.call().operands[0].shape,
+                                           attributes.GetInt("axis"));
     }
     if (!term.op.Is("slice") || attributes.Has("step")) return std::nullopt;
     return Band{{}, attributes.GetInt("start"), attributes.GetInt("stop")}.Along(
@@ -130,13 +134,16 @@ class Narrower {
   }
 
   void Plan(const Term& term, Demand& demand) {
-    if (demand.band && !demand.whole && term.op.info != nullptr && !rewriter_.IsWeight(term.result)) {
+    if (demand.band && !demand.whole && term.op.info != nullptr &&
+        !rewriter_.IsWeight(term.result)) {
       Language& language = rewriter_.language();
       demand.narrowed = term.op.signature ? NarrowLoop(language, term.op, *demand.band)
                                           : NarrowMove(language, term.op, *demand.band);
     }
     for (size_t i = 0; i < term.operands.size(); ++i) {
-      Read(term.operands[i], demand.narrowed ? demand.narrowed->operands[i] : i == 0 ? BandOf(term) : std::nullopt);
+      Read(term.operands[i], demand.narrowed ? demand.narrowed->operands[i]
+                             : i == 0        ? BandOf(term)
+                                             : std::nullopt);
     }
   }
 
@@ -154,11 +161,10 @@ class Narrower {
 
   ClassId Cut(const Term& like, ClassId id, const Band& band) {
     const Type elements = rewriter_.elements(id);
-    Call slice = {
-        "slice",
-        {{"axis", int64_t{1}}, {"start", band.start}, {"stop", band.stop}},
-        {WithShape(elements, band.shape)},
-        {WithShape(elements, {band.shape[0], band.stop - band.start, band.shape[2]})}};
+    Call slice = {"slice",
+                  {{"axis", int64_t{1}}, {"start", band.start}, {"stop", band.stop}},
+                  {WithShape(elements, band.shape)},
+                  {WithShape(elements, {band.shape[0], band.stop - band.start, band.shape[2]})}};
     if (!band.take) return rewriter_.Add(like, slice, {id});
     const Term take = rewriter_.term(*band.take);
     slice.op = "take";

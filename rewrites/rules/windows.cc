@@ -30,7 +30,8 @@ std::vector<WindowAxis> PlainWindows(const Call& call) {
 bool IsLargeDepthwise(const Call& conv) {
   const Shape& weight = conv.operands[1].shape;
   return !PlainWindows(conv).empty() && weight[0] == conv.attributes.GetInt("groups", 1) &&
-         weight[1] == 1 && IsStatic(weight) && Product(weight).factor() > kMostTaps * weight[0].factor();
+         weight[1] == 1 && IsStatic(weight) &&
+         Product(weight).factor() > kMostTaps * weight[0].factor();
 }
 
 // `count` taps of a kernel's axis, `step` apart.
@@ -104,7 +105,8 @@ class Unfolder {
     }
     const bool fits = blocks.size() == 1 || new_nodes_.Fits(*sum);
     const ValueId last = new_nodes_.View(*sum, ToChannelsLast(call_.result().shape));
-    if (fits) new_nodes_.Equate(new_nodes_.Permute(last, flat() ? Ints{0, 2, 1} : Ints{0, 3, 1, 2}));
+    if (fits)
+      new_nodes_.Equate(new_nodes_.Permute(last, flat() ? Ints{0, 2, 1} : Ints{0, 3, 1, 2}));
   }
 
  private:
@@ -182,7 +184,8 @@ void UnfoldConv(RuleContext& context, const Match& match) {
   // The one permute of tiles mostly takes the place of a change of layout.
   const int64_t outputs = call.operands[1].shape[0].factor();
   const int64_t features = Count(call.operands[1]).factor() / outputs / std::ssize(blocks);
-  const bool joined = blocks.size() == 1 || (blocks.size() <= kMostJoinedWindows && features < outputs);
+  const bool joined =
+      blocks.size() == 1 || (blocks.size() <= kMostJoinedWindows && features < outputs);
   const int64_t copies = tiles ? features / 2 : features + (joined ? features : outputs);
   if (features * outputs < kLeastMacsPerCopy * copies) return;
   Unfolder(context, match.outer, windows).Run(blocks, joined);
@@ -196,7 +199,8 @@ void SplitDepthwise(RuleContext& context, const Match& match) {
   std::vector<std::vector<Taps>> groups = {
       SymmetricGroups(windows.back().kernel, kMostTaps / std::ssize(windows))};
   if (windows.size() == 2) {
-    groups.insert(groups.begin(), SymmetricGroups(windows[0].kernel, kMostTaps / groups[0][0].count));
+    groups.insert(groups.begin(),
+                  SymmetricGroups(windows[0].kernel, kMostTaps / groups[0][0].count));
   }
   const std::vector<std::vector<Taps>> blocks = Blocks(groups);
   if (blocks.size() > kMostSummands) return;
@@ -253,7 +257,8 @@ void GroupDepthwise(RuleContext& context, const Match& match) {
   if (!codes || dequantize.call().attributes.GetInt("zero_point") != 0 ||
       (per_channel && (own[0] != channels || dequantize.call().attributes.GetInt("axis") != 0)) ||
       (dequantize.operands.size() > 2 &&
-       !std::ranges::all_of(rewriter.Values(dequantize.operands[2]).value_or(Floats{1}), is_zero))) {
+       !std::ranges::all_of(rewriter.Values(dequantize.operands[2]).value_or(Floats{1}),
+                            is_zero))) {
     return;
   }
   Floats diagonal(codes->size() * kGroup);
@@ -286,8 +291,8 @@ void PoolAsConv(RuleContext& context, const Match& match) {
     stride.push_back(window.stride);
     pads.insert(pads.end(), {window.pad_before, window.pad_after});
   }
-  const bool same_divisor = pool.attributes.Has("divisor") ||
-                            pool.attributes.GetBool("count_include_pad", true);
+  const bool same_divisor =
+      pool.attributes.Has("divisor") || pool.attributes.GetBool("count_include_pad", true);
   if (stride.empty() || !channels.is_static() || !same_divisor ||
       pool.attributes.GetBool("ceil_mode") ||
       (std::ranges::max(pads) == 0 && !pool.attributes.Has("divisor"))) {
@@ -297,8 +302,9 @@ void PoolAsConv(RuleContext& context, const Match& match) {
   Expansion new_nodes(context, match.outer);
   const ValueId data = new_nodes.Operand(0);
   const double share = 1 / static_cast<double>(pool.attributes.GetInt("divisor", taps));
-  new_nodes.Equate(new_nodes.Add("conv", {data, new_nodes.Filled(shape, share)},
-                                 {{"stride", stride}, {"pads", pads}, {"groups", channels.factor()}}));
+  new_nodes.Equate(
+      new_nodes.Add("conv", {data, new_nodes.Filled(shape, share)},
+                    {{"stride", stride}, {"pads", pads}, {"groups", channels.factor()}}));
 }
 
 }  // namespace tautomer::internal

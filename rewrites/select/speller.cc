@@ -210,7 +210,7 @@ std::optional<PricedCall> Speller::Priced(const KernelRequest& request, const Ca
   }
   const bool listed = priced.on.kernel != nullptr && priced.on.device == 0;
   const bool linked = used_.contains(UseOf(*call)) ||
- (priced.on.kernel != nullptr && priced.on.kernel->always_linked);
+                      (priced.on.kernel != nullptr && priced.on.kernel->always_linked);
   // A custom kernel may need its ranks.
   if ((!listed && !linked) || model_.Forbids(usage) != nullptr ||
       (lowering_ != nullptr && !on_codes && lowering_->Forbids(usage) != nullptr) ||

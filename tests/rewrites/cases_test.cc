@@ -184,11 +184,13 @@ TEST(RulesTest, EachIsDocumentedFiresAndHasATwin) {
   }
   const std::string manual = Must(internal::ReadTextFile(TAUTOMER_SOURCE "/docs/rewrites.md"));
   std::set<std::string> rules = {std::string(internal::kComposeRule),
-                                 std::string(internal::kLayoutRule), std::string(internal::kUnreadRule)};
+                                 std::string(internal::kLayoutRule),
+                                 std::string(internal::kUnreadRule)};
   for (const std::string& set : internal::RuleBook::Sets()) {
     EXPECT_TRUE(absl::StrContains(manual, "`" + set + "`")) << set;
-    const Options options = {.profile = Must(Profile::Parse(
-                                 absl::StrCat("version = 2\nname = 'one'\nrules = ['", set, "']"), set))};
+    const Options options = {
+        .profile = Must(
+            Profile::Parse(absl::StrCat("version = 2\nname = 'one'\nrules = ['", set, "']"), set))};
     const internal::RuleBook book = Must(internal::RuleBook::For(options));
     for (const internal::Rule& rule : book.rules()) rules.insert(rule.name);
   }

@@ -42,7 +42,10 @@ def _call(graph: fx.Graph, op: Any, *args: Any) -> fx.Node:
 def _from_the_start(graph: fx.Graph, index: fx.Node, size: int) -> fx.Node:
     """The in-place kernel takes no index that counts from the end."""
     aten = ops.edge.aten
-    negative, wrapped = _call(graph, aten.lt.Scalar, index, 0), _call(graph, aten.add.Scalar, index, size)
+    negative, wrapped = (
+        _call(graph, aten.lt.Scalar, index, 0),
+        _call(graph, aten.add.Scalar, index, size),
+    )
     return _call(graph, aten.where.self, negative, wrapped, index)
 
 

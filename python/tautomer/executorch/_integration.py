@@ -21,9 +21,13 @@ class Integration:
     shares_buffers: bool
     reports: list[Report]
     """Receives a report on every graph that is optimized."""
+    profile: Backend | None = None
+    """The caller's, in place of the built-in one."""
 
     def make_pass(self, backend: Backend) -> EGraphPass:
-        result = EGraphPass(backend, shares_buffers=self.shares_buffers, **self.options)
+        result = EGraphPass(
+            self.profile or backend, shares_buffers=self.shares_buffers, **self.options
+        )
         result.reports = self.reports
         return result
 

@@ -14,7 +14,7 @@ from executorch.exir.pass_manager import ExportedProgramPassManager, PassManager
 from torch.export import ExportedProgram
 
 from tautomer._fx.sizes import check_names
-from tautomer._optimizer import Options
+from tautomer._optimizer import Backend, Options
 from tautomer._report import Report
 from tautomer.executorch._in_place import InPlaceProgramManager
 from tautomer.executorch._integration import Integration
@@ -65,6 +65,7 @@ def to_edge_transform_and_lower(
     compile_config: exir.EdgeCompileConfig | None = None,
     generate_etrecord: bool = False,
     *,
+    backend: Backend | None = None,
     reports: list[Report] | None = None,
     **options: Unpack[Options],
 ) -> exir.EdgeProgramManager:
@@ -75,22 +76,32 @@ def to_edge_transform_and_lower(
     graph that it would see without Tautomer, and what it leaves is then optimized.
 
     Args:
+        backend: A profile in place of the built-in one: for the partitioner's back end, or
+            without a known partitioner for the portable kernels.
         reports: Receives a report on every graph that is optimized.
         **options: See `tautomer.Options`.
     """
     methods = programs if isinstance(programs, dict) else {"forward": programs}
+    if wrong := [each for each in methods.values() if not isinstance(each, ExportedProgram)]:
+        raise TypeError(
+            f"cannot lower a {type(wrong[0]).__name__}; pass torch.export.export(model, inputs)"
+        )
     if not isinstance(partitioner, dict):
         partitioner = dict.fromkeys(methods, partitioner or [])
-    settings = (options, len(methods) > 1, [] if reports is None else reports)
-    stock = Integration(*settings)
-    portable = stock.make_pass("portable")  # Also checks the options before anything slow happens.
-
     check_names(list(methods.values()), options.get("sizes") or {})
     ids = {name: {_backend_id(each) for each in partitioner.get(name, [])} for name in methods}
+    known = [each for each in _INTEGRATIONS if any(each in used for used in ids.values())]
+    if backend is not None and len(known) > 1:
+        raise ValueError(
+            f"backend= is one profile, and the partitioners are of {' and '.join(known)}"
+        )
+    settings = (options, len(methods) > 1, [] if reports is None else reports)
+    stock = Integration(*settings, None if known else backend)
+    portable = stock.make_pass("portable")  # Also checks the options before anything slow happens.
     integrations: dict[str, Integration] = {
-        backend: getattr(importlib.import_module(module), name)(*settings)
-        for backend, (module, name) in _INTEGRATIONS.items()
-        if any(backend in used for used in ids.values())
+        each: getattr(importlib.import_module(module), name)(*settings, backend)
+        for each, (module, name) in _INTEGRATIONS.items()
+        if each in known
     }
     before = {name: _passes_of(transform_passes, name) for name in methods}
     after: dict[str, list[PassType]] = {name: [] for name in methods}

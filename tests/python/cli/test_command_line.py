@@ -222,3 +222,20 @@ def test_ctrl_c_while_writing_leaves_no_partial_file():
         process.send_signal(signal.SIGINT)
     assert sorted(os.listdir()) == ["m.tg", "out.tg"]
     assert Path("out.tg").read_text().endswith("output c\n")
+
+
+def test_a_mistyped_flag_gets_a_suggestion():
+    assert "did you mean --verify?" in run(BLOCK, "--verfy", status=2).stderr
+
+
+def test_a_typical_size_changes_the_price_and_not_the_graph(tmp_path):
+    path = tmp_path / "dynamic.tg"
+    path.write_text("symbol n = 2; input x: f32[n, 4096]; y = relu(x); output y")
+    costs = [
+        report(path, *size)["cost_before"]
+        for size in ((), ("--size", "x.0=200"), ("--size", "n=200"))
+    ]
+    assert 10 * costs[0] < costs[1] == costs[2]
+    assert "symbol n = 2" in run(path, "--size", "n=200", "-o", "-").stdout
+    assert "it has x.0 (n)" in run(path, "--size", "m=3", status=1).stderr
+    assert "needs a name and a size" in run(path, "--size", "n", status=2).stderr

@@ -309,6 +309,20 @@ case(
     lambda x, i, j: x[:, i, j],
     axis=1,
 )
+case(
+    "slice_dynamic",
+    [rand(2, 7), torch.tensor([-5]), torch.tensor([9])],
+    lambda x, *_: x[:, -5:9:2],
+    axis=1,
+    step=2,
+)
+case(
+    "pad_dynamic",
+    [rand(2, 7), torch.tensor([2]), torch.tensor([-1])],
+    lambda x, *_: F.pad(x, (2, -1), value=3),
+    axis=1,
+    value=3,
+)
 case("lookup", [rand(50, dtype=torch.int8), rand(256)], lambda x, table: table[x.long() + 128])
 
 

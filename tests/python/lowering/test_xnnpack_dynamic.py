@@ -30,7 +30,11 @@ def lower(program, **options):
         program, partitioner=[XnnpackPartitioner()], reports=reports, **options
     ).to_executorch()
     calls = (node for node in lowered.exported_program().graph.nodes if node.op == "call_function")
-    return lowered.buffer, Counter(node.target.__name__.removeprefix("aten.").split(".")[0] for node in calls), reports
+    return (
+        lowered.buffer,
+        Counter(node.target.__name__.removeprefix("aten.").split(".")[0] for node in calls),
+        reports,
+    )
 
 
 def dynamic(model, *inputs, axis=1, most=64):
@@ -44,7 +48,9 @@ def dynamic(model, *inputs, axis=1, most=64):
 def assert_right(model, pte, calls, tolerance=1e-5):
     executable = Executable(pte)
     for inputs in calls:
-        torch.testing.assert_close(executable(*inputs)[0], model(*inputs), atol=tolerance, rtol=tolerance)
+        torch.testing.assert_close(
+            executable(*inputs)[0], model(*inputs), atol=tolerance, rtol=tolerance
+        )
 
 
 def masked_attention():
@@ -58,7 +64,9 @@ def masked_attention():
 
 def masked(length, dtype=torch.float32):
     """The second sequence is masked whole."""
-    return randn(2, length, 16, dtype=dtype), torch.stack([torch.arange(length) < 3, torch.zeros(length) > 0])
+    return randn(2, length, 16, dtype=dtype), torch.stack(
+        [torch.arange(length) < 3, torch.zeros(length) > 0]
+    )
 
 
 def test_attention_has_no_guard_over_its_scores_at_any_length():
@@ -104,7 +112,9 @@ def test_sizes_that_are_sums_and_quotients():
     past, new = randn(1, 4, 9), randn(1, 4, 5)
     shapes[past] = shapes[new] = {2: Dim.AUTO(max=40)}
     pte, _, _ = lower(export(model, (past, new), dynamic_shapes=shapes))
-    assert_right(model, pte, ((randn(1, 4, a), randn(1, 4, b)) for a, b in ((2, 2), (40, 40), (7, 2))))
+    assert_right(
+        model, pte, ((randn(1, 4, a), randn(1, 4, b)) for a, b in ((2, 2), (40, 40), (7, 2)))
+    )
 
 
 @pytest.mark.parametrize("last", [-1, slice(-1, None)])
@@ -167,9 +177,12 @@ def test_a_quantized_decoder_gives_the_stock_tokens_and_copies_no_cache():
     program, reports = generate.export(model, cache=256), []
     stock = generate.to_pte(program, exir.to_edge_transform_and_lower)
     ours = generate.to_pte(
-        program, lambda *a, **k: tautomer.executorch.to_edge_transform_and_lower(*a, reports=reports, **k)
+        program,
+        lambda *a, **k: tautomer.executorch.to_edge_transform_and_lower(*a, reports=reports, **k),
     )
-    expected, tokens = (list(generate.generate(Executable(p), [5, 6, 7], 12)) for p in (stock, ours))
+    expected, tokens = (
+        list(generate.generate(Executable(p), [5, 6, 7], 12)) for p in (stock, ours)
+    )
     assert tokens == expected
     assert len(set(tokens)) > 4
     cache_bytes = 2 * 256 * 16 * 4
@@ -188,7 +201,9 @@ def test_methods_share_a_cache_that_each_updates_in_place():
         memory_planning_pass=MemoryPlanningPass(share_mutable_buffers=True),
         emit_mutable_buffer_names=True,
     )
-    lowered = tautomer.executorch.to_edge_transform_and_lower(methods, partitioner=[XnnpackPartitioner()])
+    lowered = tautomer.executorch.to_edge_transform_and_lower(
+        methods, partitioner=[XnnpackPartitioner()]
+    )
     pte = lowered.to_executorch(config).buffer
     program = portable_lib._load_program_from_buffer(pte)
     loaded = {name: program.load_method(name) for name in methods}

@@ -129,7 +129,12 @@ def large_depthwise_on_codes():
 
 @case("pool_as_conv", "expand_as_product")
 def padded_pool_and_nearest_resize():
-    layers = nn.Conv2d(4, 8, 3), nn.AvgPool2d(3, 2, 1), nn.Upsample(scale_factor=2), nn.Conv2d(8, 4, 3)
+    layers = (
+        nn.Conv2d(4, 8, 3),
+        nn.AvgPool2d(3, 2, 1),
+        nn.Upsample(scale_factor=2),
+        nn.Conv2d(8, 4, 3),
+    )
     return nn.Sequential(*layers), randn(2, 4, 12, 12)
 
 
@@ -144,5 +149,7 @@ def test_is_one_delegate_with_the_same_results(name):
     )
     assert not faults(program, (x,), ["function"])
     assert set(rules) <= set(reports[0].applied)
-    calls = [n.target.__name__ for n in lowered.exported_program().graph.nodes if n.op == "call_function"]
+    calls = [
+        n.target.__name__ for n in lowered.exported_program().graph.nodes if n.op == "call_function"
+    ]
     assert [call for call in calls if call != "getitem"] == ["executorch_call_delegate"]

@@ -52,7 +52,7 @@ def test_names_metadata_and_untouched_weights_survive():
     assert results[UNOPTIMIZED].graph_signature == program.graph_signature
 
     optimized = results["portable"]
-    for name in ("conv2d", "group_norm", "add"):
+    for name in ("conv2d", "add"):
         assert nodes(optimized)[name] == nodes(program)[name]
     assert all(custom and trace for _, custom, trace, _ in nodes(optimized).values())
     assert optimized.graph_signature.user_outputs == program.graph_signature.user_outputs

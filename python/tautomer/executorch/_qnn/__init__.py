@@ -17,7 +17,11 @@ from tautomer.executorch._qnn import hook
 
 class QnnIntegration(Integration):
     def lowering(self) -> contextlib.AbstractContextManager[object]:
-        optimizer = Optimizer("qnn", self.options)
+        optimizer = Optimizer(self.profile or "qnn", self.options)
+        if optimizer.lowering != "qnn":
+            raise ValueError(
+                f'{self.profile}: a profile for this partitioner needs lowering = "qnn"'
+            )
         if not hook.is_available():
             return contextlib.nullcontext()
         from tautomer.executorch._qnn.partition import optimize_partition

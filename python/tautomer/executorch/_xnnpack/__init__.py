@@ -30,13 +30,19 @@ class XnnpackIntegration(Integration):
         return given
 
     def lowering(self) -> contextlib.AbstractContextManager[object]:
+        optimizer = Optimizer(self.profile or "xnnpack", self.options)
+        if optimizer.lowering != "xnnpack":
+            raise ValueError(
+                f'{self.profile}: a profile for this partitioner needs lowering = "xnnpack"'
+            )
         if obstacle := hook.obstacle():
             warnings.warn(f"XNNPACK's delegates are left as they are: {obstacle}", stacklevel=3)
             return contextlib.nullcontext()
         # Imported late, because it relies on the schema of the release that was just checked.
         from tautomer.executorch._xnnpack import inside
 
-        optimizer = Optimizer("xnnpack", self.options)
         return hook.rewriting(
-            lambda delegate: inside.optimize(delegate, optimizer.at(self._typical_sizes), self.reports)
+            lambda delegate: inside.optimize(
+                delegate, optimizer.at(self._typical_sizes), self.reports
+            )
         )

@@ -52,7 +52,9 @@ class Extents:
     def write(self, shape: Sequence[Extent]) -> list[int]:
         """The runtime works out each dynamic extent before it runs, so any size will do for it."""
         return [
-            size if isinstance(size, int) else size[0] * math.prod(self._examples[i] for i in size[1])
+            size
+            if isinstance(size, int)
+            else size[0] * math.prod(self._examples[i] for i in size[1])
             for size in shape
         ]
 

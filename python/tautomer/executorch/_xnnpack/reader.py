@@ -115,7 +115,9 @@ class Reader:
         dtype = _DTYPES.get(self.format(xid).name)
         if dtype is None:  # Packed, or with parameters that exist only at run time.
             return _core.Type("unknown", [])
-        return _core.Type(dtype, self.extents.read(self._tensor(xid).dims if shape is None else shape))
+        return _core.Type(
+            dtype, self.extents.read(self._tensor(xid).dims if shape is None else shape)
+        )
 
     def _data(self, xid: int) -> bytes | None:
         """Returns the elements of a constant that the optimizer may look at."""
@@ -179,7 +181,9 @@ class Reader:
             if not any(isinstance(size, Bound) for size in sizes):
                 raise
             # Its dynamic extents follow from each other by more than products.
-            self._add_call(index, node, self._templated(index, node, f"xnnpack.{kind_of(node)}", {}))
+            self._add_call(
+                index, node, self._templated(index, node, f"xnnpack.{kind_of(node)}", {})
+            )
 
     def _add_call(self, index: int, node: Any, call: _Call) -> None:
         (op, attributes), writes = call, list(results_of(node).values())
@@ -254,7 +258,9 @@ class Reader:
     def _templated(self, index: int, node: Any, op: str, attributes: dict[str, Any]) -> _Call:
         """Equal kernels share a template, so that the optimizer sees them as equal."""
         formats = list(map(self.format, (operands_of(node) | results_of(node)).values()))
-        parameters = {name: value for name, value in vars(node.xnode_union).items() if name[-3:] != "_id"}
+        parameters = {
+            name: value for name, value in vars(node.xnode_union).items() if name[-3:] != "_id"
+        }
         identity = repr((op, kind_of(node), parameters, node.output_min_max, formats))
         template = self._templates.setdefault(identity, index)
         self.template_ops.add((template, op))

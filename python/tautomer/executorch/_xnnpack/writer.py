@@ -267,7 +267,11 @@ class _Writer:
             fields = schema.XNNCopy(**ids)
         elif node.op == "permute":
             fields = schema.XNNStaticTranspose(len(shape), attributes["dims"], **ids)
-        elif node.op == "slice" and attributes.get("step", 1) == 1 and is_static(self._extents(node.operands[0])):
+        elif (
+            node.op == "slice"
+            and attributes.get("step", 1) == 1
+            and is_static(self._extents(node.operands[0]))
+        ):
             offsets = [0] * len(shape)
             offsets[attributes["axis"]] = attributes["start"]
             fields = schema.XNNStaticSlice(len(shape), offsets, shape, **ids)
