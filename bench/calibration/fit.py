@@ -20,9 +20,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import executorch.kernels.quantized  # noqa: F401
 import numpy as np
 import tomlkit
-import executorch.kernels.quantized  # noqa: F401
 import torch
 from scipy.optimize import nnls
 

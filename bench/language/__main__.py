@@ -72,7 +72,7 @@ def _minilm(quantized: bool, _: int) -> Iterator[Row]:
         program = torch.export.export(module, text(16), dynamic_shapes=shapes)
     ptes = [generate.to_pte(program, lower) for lower in _LOWERINGS]
     pairs = ([runtime.Executable(pte)(*text(n))[0] for pte in ptes] for n in (1, 2, 128, 512))
-    same = all(torch.allclose(*pair, atol=1e-3, rtol=0) for pair in pairs)
+    same = all(torch.allclose(a, b, atol=1e-3, rtol=0) for a, b in pairs)
     stock, ours = runtime.time_interleaved(ptes, text(128), copies=2)
     name = f"MiniLM, 128 tokens, {'dynamic int8' if quantized else 'float'}"
     yield Row(name, stock, ours, same, 2.5 if quantized else 1.5)
@@ -146,7 +146,7 @@ def _whisper(*_: object) -> Iterator[Row]:
     yield Row("whisper-tiny, one clip", stock, ours, len(transcripts) == 1, 2)
 
 
-_TASKS = {
+_TASKS: dict[str, Callable[[int], Iterator[Row]]] = {
     "minilm": functools.partial(_minilm, False),
     "minilm-int8": functools.partial(_minilm, True),
     "smollm2": functools.partial(_smollm2, False),

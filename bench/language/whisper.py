@@ -72,7 +72,7 @@ class _Decode(nn.Module):
 
 
 def to_pte(model: Any, features: Tensor, lower: Callable[..., Any]) -> bytes:
-    """`encode` takes a clip's features. `decode` takes tokens, their positions, and what that gave."""
+    """`encode` takes a clip's features. `decode` takes tokens, their positions and its outputs."""
     length, encode = torch.export.Dim("length", max=_TOKENS - 1), _Encode(model)
     with torch.no_grad():
         clip = encode(features)

@@ -1,4 +1,4 @@
-"""Architectures at their published widths and input sizes, a few layers deep, with random weights."""
+"""Architectures at their published widths and input sizes, with random weights."""
 
 from __future__ import annotations
 
@@ -75,7 +75,11 @@ class _Denoiser(nn.Module):
         return self.head(fine + self.up(nn.functional.interpolate(coarse, scale_factor=2.0)))
 
 
-_SMALL_TEXT = {"vocab_size": 2000, "num_hidden_layers": 2, "intermediate_size": 1536}
+_SMALL_TEXT: dict[str, Any] = {
+    "vocab_size": 2000,
+    "num_hidden_layers": 2,
+    "intermediate_size": 1536,
+}
 
 WIDE = {
     "deit_tiny": _timm("deit_tiny_patch16_224", depth=2),

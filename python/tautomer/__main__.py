@@ -39,11 +39,12 @@ def _time_left(report: Report) -> str:
     reasons = {node.op: node.reason for node in report.unsupported}
     dearest = sorted(report.after.items(), key=lambda item: -item[1].cost)[:_DEAREST]
     rows = (
-        f"{totals.cost / report.cost_after:>5.0%}  {totals.count:>4} {op:<24}{reasons.get(op, '')}".rstrip()
-        for op, totals in dearest
-        if totals.cost > 0
+        f"{each.cost / report.cost_after:>5.0%} {each.count:>5} {op:<24}{reasons.get(op, '')}"
+        for op, each in dearest
+        if each.cost > 0
     )
-    return "\n".join([f"Where the time goes, by the {report.backend} profile:", *rows])
+    title = f"Where the time goes, by the {report.backend} profile:"
+    return "\n".join([title, *map(str.rstrip, rows)])
 
 
 def main() -> int:

@@ -50,8 +50,8 @@ def compare(
     Args:
         model: An `ExportedProgram` or a `.pt2` file, which is lowered to XNNPACK and run by
             ExecuTorch. Or an `onnx.ModelProto` or an `.onnx` file, which ONNX Runtime runs.
-        inputs: For a program, its positional arguments; by default its examples. For ONNX, arrays by
-            name; by default seeded ones.
+        inputs: For a program, its positional arguments; by default its examples. For ONNX, arrays
+            by name; by default seeded ones.
         backend: A profile in place of `xnnpack` or `onnxruntime`.
         threads: How many the runtime may use.
         seconds: For how long to time the two, in turn.
@@ -69,7 +69,7 @@ def compare(
     if suffix == ".onnx" or type(model).__name__ == "ModelProto":
         from tautomer._compare.onnx import prepare
     else:
-        from tautomer._compare.executorch import prepare  # type: ignore[assignment]
+        from tautomer._compare.executorch import prepare
     pair = prepare(model, inputs, backend, threads, progress, options)
 
     progress("Running both")

@@ -66,7 +66,7 @@ def prepare(
     stock = exir.to_edge_transform_and_lower(model, partitioner=partitioners)
 
     with torch.no_grad():
-        copied = copy.deepcopy((model.module(), args, kwargs))
+        copied: Any = copy.deepcopy((model.module(), args, kwargs))
         outputs = tree_leaves(copied[0](*copied[1], **copied[2]))
     if portable_lib._threadpool_get_thread_count() != threads:
         portable_lib._unsafe_reset_threadpool(threads)

@@ -38,7 +38,7 @@ def tolerance_for(outputs: Iterable[Any]) -> float:
 
 
 def largest_difference(expected: Sequence[Any], actual: Sequence[Any]) -> float:
-    """Returns it as a share of its output's largest value; infinite for other shapes, integers or NaNs."""
+    """Returns it as a share of its output's largest value, or inf if no share describes it."""
     shares = [0.0 if len(expected) == len(actual) else np.inf]
     for want, got in zip(map(np.asarray, expected), map(np.asarray, actual), strict=False):
         if want.shape != got.shape or want.dtype.kind != "f":
@@ -62,7 +62,7 @@ class Measurement:
     """One of the two programs."""
 
     seconds: tuple[float, ...]
-    """Samples of the time of one run. Those at one index in both programs were taken side by side."""
+    """Times of one run. Those at one index in both programs were taken side by side."""
     file_bytes: int
     arena_bytes: int | None
     """What ExecuTorch plans for the values outside delegates."""
@@ -88,7 +88,7 @@ class Comparison:
 
     @property
     def same_answers(self) -> bool:
-        """Whether the optimized program agrees with the stock one, or with the model if that does not."""
+        """Whether the optimized program agrees with the stock one, or with the model itself."""
         return min(self.difference, self.optimized.error) <= self.tolerance
 
     @property
@@ -114,6 +114,6 @@ class Comparison:
                 *(f"{name:<24}{a:>30}{b:>30}" for name, a, b in rows),
                 "",
                 f"Speed-up: {_spread(self._ratios, 1, '.2f')}",
-                f"Answers: {verdict}. The outputs differ by at most {self.difference:.1e} of their largest value.",
+                f"Answers: {verdict}, apart by at most {self.difference:.1e} of the largest value",
             ]
         )

@@ -21,10 +21,9 @@ def symbols_by_axis(program: ExportedProgram) -> dict[str, torch.SymInt]:
 
 
 def typical_sizes(program: ExportedProgram, given: Mapping[str, int]) -> dict[str, int]:
-    """Returns a size for each symbol that has a given one, or a range that says more than its example.
+    """Returns each symbol's given size, or else the middle of its range on a logarithmic scale.
 
-    That is the middle of the range on a logarithmic scale. But a method that updates a cache mostly
-    runs a step at a time.
+    A method that updates a cache mostly runs a step at a time, and keeps its examples.
     """
     sizes = {}
     for name, size in symbols_by_axis(program).items():

@@ -1,4 +1,4 @@
-"""Has a cache updated where it lies. Otherwise each step copies all of it, and then copies it back."""
+"""Has a cache updated where it lies. Otherwise each step copies all of it, there and back."""
 
 from __future__ import annotations
 
@@ -12,11 +12,15 @@ from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 
+def _vals(args: Any) -> Any:
+    return fx.map_arg(args, lambda each: each.meta["val"])
+
+
 def _indexed_axis(node: fx.Node) -> int | None:
     """Returns the axis of an `index_put` that the runtime has an in-place kernel for."""
     if node.target is not ops.edge.aten.index_put.default or any(node.args[3:]) or node.kwargs:
         return None
-    target, indices, values = fx.map_arg(node.args[:3], lambda each: each.meta["val"])
+    target, indices, values = _vals(node.args[:3])
     axis, *more = (axis for axis, index in enumerate(indices) if index is not None)
     index = indices[axis]
     if more or index.ndim != 1 or index.dtype not in (torch.int32, torch.int64):
@@ -33,9 +37,7 @@ def _indexed_axis(node: fx.Node) -> int | None:
 
 def _call(graph: fx.Graph, op: Any, *args: Any) -> fx.Node:
     node = graph.call_function(op, args)
-    vals = fx.map_arg(args, lambda each: each.meta["val"])
-    with vals[0].fake_mode:
-        node.meta["val"] = op(*vals)
+    node.meta["val"] = op(*_vals(args))
     return node
 
 
@@ -76,7 +78,7 @@ class InPlaceProgramManager(exir.EdgeProgramManager):  # type: ignore[misc]
     """Stays functional, as passes expect, until it is turned into an ExecuTorch program."""
 
     def __init__(self, lowered: exir.EdgeProgramManager) -> None:
-        vars(self).update(vars(lowered))
+        self.__dict__ = dict(vars(lowered))
 
     def to_executorch(self, config: exir.ExecutorchBackendConfig | None = None) -> Any:
         for method in self.methods:

@@ -137,7 +137,7 @@ def test_costs_use_the_range_or_the_typical_size():
         for sizes in ({"input.1": 2}, None, {"input.1": 4096})
     ]
     assert 5 * costs[0] < costs[1] < costs[2] / 5
-    with pytest.raises(ValueError, match="no dynamic size 'length'; they are input.1"):
+    with pytest.raises(ValueError, match=r"no dynamic size 'length'; they are input\.1"):
         lower(program, sizes={"length": 8})
 
 
