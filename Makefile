@@ -108,5 +108,5 @@ $(VENV)/requirements.txt: requirements.txt
 	@$(INSTALL_PACKAGES) test
 	test -x $(BIN)/python || python3 -m venv $(VENV)
 	test -x $(BIN)/uv || { $(BIN)/python -m ensurepip && $(BIN)/python -m pip install -q uv==0.13.15; }
-	$(BIN)/uv pip install -q --python $(BIN)/python -r $<
+	$(BIN)/uv pip install -q --python $(BIN)/python -r $< --override $<
 	cp $< $@

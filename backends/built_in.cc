@@ -1,4 +1,7 @@
 // The parts of Profile that know the built-in back ends.
+#include "backends/built_in.h"
+
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -47,9 +50,8 @@ absl::StatusOr<SharedBackend> ParseDevice(absl::string_view toml, absl::string_v
 }
 
 absl::StatusOr<SharedBackend> LoadDevice(absl::string_view name_or_path, int device) {
-  for (const BuiltInProfile& profile : kBuiltInProfiles) {
-    if (profile.name == name_or_path) return ParseDevice(profile.toml, profile.name, device);
-  }
+  if (const auto toml = BuiltInProfileText(name_or_path))
+    return ParseDevice(*toml, name_or_path, device);
   const absl::StatusOr<std::string> text = ReadTextFile(std::string(name_or_path));
   const bool names_file = name_or_path.find_first_of("./") != absl::string_view::npos;
   if (absl::IsNotFound(text.status()) && !names_file) {
@@ -62,6 +64,12 @@ absl::StatusOr<SharedBackend> LoadDevice(absl::string_view name_or_path, int dev
 }
 
 }  // namespace
+
+std::optional<absl::string_view> BuiltInProfileText(absl::string_view name) {
+  const auto* found = std::ranges::find(kBuiltInProfiles, name, &BuiltInProfile::name);
+  return found == std::end(kBuiltInProfiles) ? std::nullopt : std::optional(found->toml);
+}
+
 }  // namespace internal
 
 Profile::Profile() {

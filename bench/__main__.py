@@ -52,7 +52,7 @@ PARTS = {
     "methods": Part("Methods", "bench.optimizer.methods", ("models", "program", "cache")),
     "onnx": Part("ONNX", "bench.onnx --precisions float uint8"),
     "latency": Part("Latency", "bench.latency", _LOWERS),
-    "ranking": Part("Ranking", "bench.calibration.ranking"),
+    "ranking": Part("Ranking", "bench.ranking"),
     "scale": Part("Scale", "bench.optimizer.scale", ("program", "sizes")),
 }
 

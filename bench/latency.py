@@ -14,9 +14,10 @@ from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPar
 from torch.export import ExportedProgram
 
 import tautomer.executorch
-from bench import runtime, zoo
+from bench import zoo
 from bench.lowering import harness, xnnpack
 from bench.table import print_row
+from tautomer.executorch import _runtime as runtime
 
 # The back end and the precision.
 SETTINGS = {

@@ -64,6 +64,22 @@ std::pair<std::string, int64_t> ParseSize(const std::string& text) {
   return {text.substr(0, sign), size};
 }
 
+void AddBoundaryFlag(CLI::App& app, const char* flag, std::map<std::string, std::string>& requests,
+                     const char* help) {
+  const auto add = [flag, &requests](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const size_t sign = text.rfind('=');
+      if (sign == std::string::npos)
+        throw CLI::ValidationError(flag, "needs a name and words, as in x=nhwc,int8, got " + text);
+      std::string& words = requests[text.substr(0, sign)];
+      absl::StrAppend(&words, words.empty() ? "" : ",", text.substr(sign + 1));
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, add, help)
+      ->type_name("NAME=WORDS")
+      ->allow_extra_args(false);
+}
+
 void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
   Options& options = flags.options;
   app.add_option("input", flags.input, "The model: a .pt2, .onnx or .tg file")->type_name("FILE");
@@ -77,7 +93,7 @@ void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
           ->type_name("NAME")
           ->capture_default_str(),
       app.add_flag("--explain", flags.explain,
-                   "Say what removed each overhead node, or what holds it in place"),
+                   "Say where the time goes, and what holds each overhead node in place"),
       add_file("--report", flags.report, "Write a JSON report; - prints it"),
       add_file("--html", flags.html, "Write a page with the costs, the reasons and both graphs"),
       add_file("--dot-egraph", flags.dot_egraph, "Write the e-graph for Graphviz"),
@@ -117,11 +133,15 @@ void AddOptimizeFlags(CLI::App& app, OptimizeFlags& flags) {
   app.add_option_function<std::vector<std::string>>(
          "--input-shape",
          [&](const std::vector<std::string>& texts) {
-           for (const std::string& text : texts) AddInputShape(text, flags.input_shapes);
+           for (const std::string& text : texts) AddInputShape(text, flags.reading.input_shapes);
          },
          "Fix the sizes of an ONNX input, as in x:1,3,224,224; may be repeated")
       ->type_name("NAME:SIZES")
       ->allow_extra_args(false);
+  AddBoundaryFlag(app, "--input-as", flags.reading.inputs_as,
+                  "Take an input channels-last or as codes, as in x=nhwc,int8; may be repeated");
+  AddBoundaryFlag(app, "--output-as", flags.reading.outputs_as,
+                  "The same for an output, by its name or position");
   add_file("--dot", flags.dot, "Write the resulting graph for Graphviz");
   CLI::Option* convert = app.add_flag("--no-optimize", flags.convert_only, "Only read and write");
   for (CLI::Option* option : optimizing) convert->excludes(option);

@@ -120,8 +120,10 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
   }
   RETURN_IF_ERROR(CheckDestinations(flags));
   progress.SetStep("reading");
-  ASSIGN_OR_RETURN(Graph graph, ReadGraph(flags.input, {options.profile.axis_signatures(),
-                                                        flags.input_shapes, options.exact}));
+  ReadOptions reading = flags.reading;
+  reading.axis_signatures = options.profile.axis_signatures();
+  reading.exact = options.exact;
+  ASSIGN_OR_RETURN(Graph graph, ReadGraph(flags.input, reading));
   if (NamesFile(flags.output)) RETURN_IF_ERROR(CheckConversion(flags.input, flags.output));
   if (flags.convert_only) return CommandResult{.graph = std::move(graph)};
 
@@ -150,7 +152,6 @@ absl::StatusOr<CommandResult> ReadAndOptimize(const OptimizeFlags& flags, Progre
 // The model goes last, so that any failure leaves it as it was. Returns what is to be printed.
 absl::StatusOr<std::string> WriteResults(const OptimizeFlags& flags, const CommandResult& result) {
   std::string printed;
-  const DeferInterrupts defer;
   for (const SideFile& file : kSideFiles) {
     const std::string& path = flags.*file.path;
     if (path == kStandardOutput) printed = file.render(flags, result);
@@ -170,6 +171,8 @@ void PrintSummary(std::ostream& stream, const OptimizeFlags& flags, const Comman
     return;
   }
   if (result.report) stream << Summarize(*result.report, result.census);
+  if (result.report && !(flags.reading.inputs_as.empty() && flags.reading.outputs_as.empty()))
+    stream << SummarizePorts(*result.report);
   if (result.verification) stream << Summarize(*result.verification);
   if (NamesFile(flags.output)) stream << "Wrote " << internal::Printable(flags.output) << ".\n";
   if (flags.output.empty()) stream << "No model was written; name a file with -o.\n";

@@ -1,11 +1,11 @@
 // The main job of optimize-egraph: read, optimize, verify, write.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "cli/terminal.h"
+#include "tautomer/io.h"
 #include "tautomer/optimize.h"
 
 namespace tautomer::cli {
@@ -21,7 +21,8 @@ struct OptimizeFlags {
 
   std::string backend = "portable";
   std::vector<std::string> rule_files;
-  std::map<std::string, Ints> input_shapes;
+  // Apart from what the profile and `options` say.
+  ReadOptions reading;
   std::vector<std::pair<std::string, int64_t>> sizes;
   // Apart from the profile and the rules, which those two name.
   Options options;

@@ -55,8 +55,9 @@ std::string OperatorTable(const Report& report) {
   constexpr absl::string_view kTotal = "whole graph";
   int width = kTotal.size();
   for (const auto& [op, row] : rows) width = std::max<int>(width, op.size());
+  const std::string cost = report.unit.empty() ? "cost" : "cost, " + Printable(report.unit);
   std::string table = absl::StrFormat("%-*s %15s   %15s   %15s\n%-*s", width, "", "nodes",
-                                      "overhead bytes", "cost", width, "operator");
+                                      "overhead bytes", cost, width, "operator");
   table += "  before   after    before   after    before   after\n";
   for (const auto& [op, row] : rows) table += TableRow(width, op, row);
   return table + TableRow(width, std::string(kTotal), total);
@@ -65,7 +66,7 @@ std::string OperatorTable(const Report& report) {
 std::string Outcome(const Report& report, bool saw_all) {
   const double gain = report.cost_before - report.cost_after;
   const std::string change = gain == 0 || report.cost_before == 0
-                                 ? absl::StrCat("is ", Abbreviated(report.cost_after))
+                                 ? absl::StrCat("is ", internal::WithUnit(report.cost_after, report.unit))
                                  : absl::StrFormat("%s by %.3g%%", gain > 0 ? "fell" : "rose",
                                                    100 * std::abs(gain) / report.cost_before);
   std::string line = absl::StrFormat("The cost on %s %s in %.2f s, %s", Printable(report.backend),
@@ -128,6 +129,16 @@ std::string Summarize(const Report& report, const std::optional<Census>& census)
       census ? CensusLines(*census) : "", ListOf("Unsupported", report.unsupported, unsupported),
       ListOf("Repaired", report.repairs, repair), ListOf("Lossy", report.lossy, lossy),
       ListOf("Grown", growth, grown));
+}
+
+std::string SummarizePorts(const Report& report) {
+  const auto describe = [](const Port& port) {
+    const std::string text = absl::StrCat("`", port.name, "` ", port.type);
+    if (port.scale == 0) return text;
+    return absl::StrFormat("%s, with scale %.9g and zero point %d", text, port.scale,
+                           port.zero_point);
+  };
+  return ListOf("Input", report.inputs, describe) + ListOf("Output", report.outputs, describe);
 }
 
 std::string Summarize(const Verification& verification) {

@@ -13,6 +13,7 @@ namespace tautomer::cli {
 // A before-and-after table of the operators that changed or cost overhead, and how the search
 // ended.
 std::string Summarize(const Report& report, const std::optional<Census>& census);
+std::string SummarizePorts(const Report& report);
 std::string Summarize(const Verification& verification);
 
 }  // namespace tautomer::cli

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "formats/report/display.h"
+#include "ir/file.h"
 
 namespace tautomer::cli {
 
@@ -18,19 +19,10 @@ ExitCode Fail(absl::string_view message, ExitCode code) {
 
 void Warn(absl::string_view message) { Fail(absl::StrCat("warning: ", message)); }
 
-DeferInterrupts::DeferInterrupts() {
-  sigset_t interrupts;
-  sigemptyset(&interrupts);
-  for (int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&interrupts, number);
-  pthread_sigmask(SIG_BLOCK, &interrupts, &previous_);
-}
-
-DeferInterrupts::~DeferInterrupts() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
 ProgressLine::ProgressLine(bool enabled) {
   if (!enabled || isatty(STDERR_FILENO) == 0) return;
   // The thread inherits this, which leaves all interrupts to the main thread.
-  const DeferInterrupts defer;
+  const internal::DeferInterrupts defer;
   thread_ = std::thread([this] { Draw(); });
 }
 

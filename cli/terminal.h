@@ -2,7 +2,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <csignal>
 #include <cstdint>
 #include <mutex>
 #include <thread>
@@ -16,18 +15,6 @@ enum class ExitCode : uint8_t { kDone, kFailed, kUsage, kDifferent };
 // Each prints one line to standard error.
 ExitCode Fail(absl::string_view message, ExitCode code = ExitCode::kFailed);
 void Warn(absl::string_view message);
-
-// While it lives, Ctrl-C and its kin wait, so that a file being written is finished or removed.
-class DeferInterrupts {
- public:
-  DeferInterrupts();
-  ~DeferInterrupts();
-  DeferInterrupts(const DeferInterrupts&) = delete;
-  DeferInterrupts& operator=(const DeferInterrupts&) = delete;
-
- private:
-  sigset_t previous_{};
-};
 
 // Shows the current step and the time taken, once that is over a second and if standard error is a
 // terminal. The line is erased at the end.

@@ -44,3 +44,18 @@ function(tautomer_test name)
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST)
 endfunction()
+
+# Writes a row {"name", "text"} for each file that matches a pattern. A file called `profile` has
+# the name of its folder.
+function(tautomer_embed output)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(rows "")
+  foreach(file IN LISTS files)
+    string(REGEX REPLACE "/profile\\.toml$" "" named ${file})
+    cmake_path(GET named STEM name)
+    file(READ ${file} text)
+    string(APPEND rows "{\"${name}\", R\"text(${text})text\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT "@rows@" @ONLY)
+endfunction()

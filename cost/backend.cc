@@ -106,6 +106,7 @@ Kernel ReadKernel(TableReader& row, Kernel kernel) {
   row.Read("max_rank", kernel.max_rank);
   row.Read("max_operands", kernel.max_operands);
   row.Read("max_taps", kernel.max_taps);
+  row.Read("max_extent", kernel.max_extent);
   row.Read("lanes", kernel.rates.lanes);
   row.Read("depth", kernel.rates.depth);
   row.Read("constant_operands", kernel.constant_operands);
@@ -267,6 +268,7 @@ void ReadBackend(TableReader& root, const BackendNames& names, Backend& backend)
   root.Read("name", backend.name);
   root.Read("conversions_merge", backend.conversions_merge);
   root.Read("description", backend.description);
+  root.Read("unit", backend.unit);
   root.Read("rules", backend.rule_sets);
   Kernel defaults;
   defaults.max_rank = kMaxRank;

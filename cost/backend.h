@@ -44,6 +44,7 @@ struct Kernel {
   int64_t max_rank = 0;
   int64_t max_operands = std::numeric_limits<int64_t>::max();
   int64_t max_taps = std::numeric_limits<int64_t>::max();
+  int64_t max_extent = std::numeric_limits<int64_t>::max();
   Ints constant_operands;
   std::optional<AxisPlace> axis;
   std::optional<MoveKind> move;
@@ -72,6 +73,7 @@ struct Kernel {
 struct Backend {
   std::string name;
   std::string description;
+  std::string unit;
   // By operator, in the profile's order. Those for any other operator are under "*".
   absl::flat_hash_map<std::string, std::vector<Kernel>> kernels;
   int64_t max_rank = 0;

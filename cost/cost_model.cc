@@ -175,6 +175,9 @@ const char* CostModel::Objection(const Usage& usage, const Kernel& kernel) const
   }
   if (std::ssize(call.operands) > kernel.max_operands) return "takes fewer operands";
   if (usage.work.taps > static_cast<double>(kernel.max_taps)) return "takes smaller windows";
+  const auto too_long = [&](const Dim& extent) { return extent.factor() > kernel.max_extent; };
+  if (!call.operands.empty() && std::ranges::any_of(call.operands[0].shape, too_long))
+    return "takes shorter axes";
   for (int64_t operand : kernel.constant_operands) {
     if (operand < std::ssize(call.operands) && !usage.operands.IsConstant(operand)) {
       return "needs constant parameters";

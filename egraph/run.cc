@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "egraph/core.h"
 #include "egraph/match/machine.h"
 #include "egraph/match/rewriter.h"
@@ -181,7 +182,7 @@ class Runner {
       stop_ = StopReason::kNodeLimit;
     } else if (core_.memory_bytes() + snapshot_.memory_bytes() > limits_.max_memory_bytes) {
       stop_ = StopReason::kMemoryLimit;
-    } else if (limits_.deadline != absl::InfiniteFuture() && absl::Now() >= limits_.deadline) {
+    } else if (internal::HasPassed(limits_.deadline)) {
       stop_ = StopReason::kTimeLimit;
     }
     return !stop_;

@@ -39,7 +39,10 @@ std::vector<ValueId> GraphCopier::Append(Node node, std::vector<Value> results) 
 void GraphCopier::Copy(Node old_node, std::vector<ValueId> operands) {
   const std::vector<ValueId> old_results = old_node.results;
   std::vector<Value> results;
-  for (ValueId result : old_results) results.push_back(old_.value(result));
+  for (ValueId result : old_results) {
+    Value& value = results.emplace_back(old_.value(result));
+    if (renamed_.contains(result)) value.name = FreshName(value.name);
+  }
   old_node.operands = std::move(operands);
   const std::vector<ValueId> copies = Append(std::move(old_node), std::move(results));
   for (size_t i = 0; i < copies.size(); ++i) values_[old_results[i]] = copies[i];

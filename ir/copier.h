@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "tautomer/graph.h"
 
@@ -29,6 +30,11 @@ class GraphCopier {
   ValueId Add(Node node, const Type& type, const std::string& name);
   ValueId AddConstant(const Type& type, std::shared_ptr<const TensorLoader> data,
                       const std::string& name);
+  ValueId AddInput(const std::string& name, const Type& type) {
+    return Checked(new_.AddInput(name, type));
+  }
+  // Has the copy of a result take a fresh name, which leaves its own for another value.
+  void Rename(ValueId old) { renamed_.insert(old); }
   void Replace(ValueId old, ValueId value) { values_[old] = value; }
   // A name like `stem` that neither graph has.
   std::string FreshName(const std::string& stem);
@@ -45,6 +51,7 @@ class GraphCopier {
   const Graph& old_;
   Graph new_;
   absl::flat_hash_map<ValueId, ValueId> values_;
+  absl::flat_hash_set<ValueId> renamed_;
   int64_t fresh_names_ = 0;
   absl::Status status_;
 };

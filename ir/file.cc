@@ -8,10 +8,14 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <deque>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "ir/status.h"
 
@@ -32,12 +36,74 @@ absl::Status WriteInPlace(const std::string& path, absl::string_view bytes) {
   return std::fclose(file) == 0 && complete ? absl::OkStatus() : FileError(path, "write");
 }
 
-bool FlushToDisk(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const bool flushed = fsync(descriptor) == 0;
-  return close(descriptor) == 0 && flushed;
-}
+// A file that is to take the place of another.
+class Replacement {
+ public:
+  explicit Replacement(std::string path) : path_(std::move(path)) {}
+  ~Replacement() {
+    if (descriptor_ >= 0) close(descriptor_);
+    if (!name_.empty()) unlink(name_.c_str());
+  }
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+
+  absl::Status Create() {
+    struct stat old = {};
+    const bool exists = stat(path_.c_str(), &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) return Invalid(path_, ": cannot write: not a regular file");
+    if (exists && access(path_.c_str(), W_OK) != 0) return Check(false);
+    // Writing through a symbolic link replaces the file that it names.
+    std::error_code error;
+    target_ = std::filesystem::canonical(path_, error);
+    if (error) target_ = std::filesystem::absolute(path_, error);
+    if (exists) mode_ = old.st_mode & 0777;
+    if (access(kOwnFiles, X_OK) == 0)
+      descriptor_ = open(target_.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    return Check(descriptor_ >= 0 || TakeName([&](const char* name) {
+                   return descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+                 }));
+  }
+
+  std::string temporary() const {
+    return name_.empty() ? absl::StrCat(kOwnFiles, descriptor_) : name_;
+  }
+
+  absl::Status Flush() const {
+    return Check(fsync(descriptor_) == 0 && (!mode_ || fchmod(descriptor_, *mode_) == 0));
+  }
+
+  absl::Status Commit() {
+    const std::string unnamed = temporary();
+    const auto link = [&](const char* name) {
+      return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+    };
+    return Check((!name_.empty() || TakeName(link)) &&
+                 std::rename(name_.c_str(), target_.c_str()) == 0);
+  }
+
+ private:
+  static constexpr char kOwnFiles[] = "/proc/self/fd/";
+
+  absl::Status Check(bool done) const { return done ? absl::OkStatus() : FileError(path_, "write"); }
+
+  // Tries names beside the target, until `create` finds one free.
+  bool TakeName(absl::FunctionRef<int(const char*)> create) {
+    static std::atomic<uint64_t> serial;
+    do {
+      const std::string name =
+          target_.parent_path() / absl::StrCat(".tautomer-", getpid(), "-", serial++);
+      if (create(name.c_str()) >= 0) name_ = name;
+    } while (name_.empty() && errno == EEXIST);
+    return !name_.empty();
+  }
+
+  std::string path_;
+  std::filesystem::path target_;
+  std::optional<mode_t> mode_;
+  int descriptor_ = -1;
+  // Empty while it has none.
+  std::string name_;
+};
 
 }  // namespace
 
@@ -64,38 +130,38 @@ absl::StatusOr<std::string> ReadWholeFile(const std::string& path, uint64_t limi
   return Invalid(path, ": the file is over the limit of ", limit >> 20, " MiB");
 }
 
+DeferInterrupts::DeferInterrupts() {
+  sigset_t interrupts;
+  sigemptyset(&interrupts);
+  for (int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&interrupts, number);
+  pthread_sigmask(SIG_BLOCK, &interrupts, &previous_);
+}
+
+DeferInterrupts::~DeferInterrupts() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+absl::Status ReplaceFiles(
+    absl::Span<const std::string> paths,
+    absl::FunctionRef<absl::Status(absl::Span<const std::string> temporaries)> write) {
+  std::deque<Replacement> files;
+  std::vector<std::string> temporaries;
+  std::map<std::string, std::string> shown;
+  for (const std::string& path : paths) {
+    RETURN_IF_ERROR(files.emplace_back(path).Create());
+    shown[temporaries.emplace_back(files.back().temporary())] = path;
+  }
+  if (const absl::Status status = write(temporaries); !status.ok()) {
+    const absl::Status named(status.code(), absl::StrReplaceAll(status.message(), shown));
+    return absl::StartsWith(named.message(), paths.back()) ? named : At(paths.back(), named);
+  }
+  for (const Replacement& file : files) RETURN_IF_ERROR(file.Flush());
+  const DeferInterrupts defer;
+  for (Replacement& file : files) RETURN_IF_ERROR(file.Commit());
+  return absl::OkStatus();
+}
+
 absl::Status ReplaceFile(const std::string& path,
                          absl::FunctionRef<absl::Status(const std::string& temporary)> write) {
-  struct stat old = {};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) return Invalid(path, ": cannot write: not a regular file");
-  if (exists && access(path.c_str(), W_OK) != 0) return FileError(path, "write");
-  // Writing through a symbolic link replaces the file that it names.
-  std::error_code unresolved;
-  std::filesystem::path target = std::filesystem::canonical(path, unresolved);
-  if (unresolved) target = path;
-
-  static std::atomic<uint64_t> serial;
-  std::string temporary;
-  int descriptor = -1;
-  do {
-    temporary = target.parent_path() / absl::StrCat(".tautomer-", getpid(), "-", serial++);
-    descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor < 0 && errno == EEXIST);
-  if (descriptor < 0) return FileError(path, "write");
-  close(descriptor);
-  const absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
-
-  if (const absl::Status status = write(temporary); !status.ok()) {
-    const std::string message = absl::StrReplaceAll(status.message(), {{temporary, path}});
-    return message.starts_with(path) ? absl::Status(status.code(), message)
-                                     : At(path, {status.code(), message});
-  }
-  if (!FlushToDisk(temporary) || (exists && chmod(temporary.c_str(), old.st_mode & 0777) != 0) ||
-      std::rename(temporary.c_str(), target.c_str()) != 0) {
-    return FileError(path, "write");
-  }
-  return absl::OkStatus();
+  return ReplaceFiles({path}, [&](absl::Span<const std::string> files) { return write(files[0]); });
 }
 
 absl::Status WriteFile(const std::string& path, absl::string_view bytes) {

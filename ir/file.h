@@ -1,6 +1,7 @@
 // Reading and writing whole files. Every error starts with the file's path.
 #pragma once
 
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -9,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 
 namespace tautomer::internal {
 
@@ -19,8 +21,24 @@ absl::StatusOr<std::string> ReadFile(const std::string& path,
 // All of a file, which must have at most `limit` bytes.
 absl::StatusOr<std::string> ReadWholeFile(const std::string& path, uint64_t limit);
 
-// Has `write` fill an empty file beside `path`, which then takes its place in one step. After a
-// failure, `path` is as it was and nothing is left behind.
+// While it lives, Ctrl-C and its kin wait on this thread.
+class DeferInterrupts {
+ public:
+  DeferInterrupts();
+  ~DeferInterrupts();
+  DeferInterrupts(const DeferInterrupts&) = delete;
+  DeferInterrupts& operator=(const DeferInterrupts&) = delete;
+
+ private:
+  sigset_t previous_{};
+};
+
+// Has `write` fill an empty file for each path, which it must open in place. Once all are complete
+// they take the places of the paths, in order. Until then they have no names, where the file system
+// allows that, so neither a failure nor a kill leaves anything behind.
+absl::Status ReplaceFiles(
+    absl::Span<const std::string> paths,
+    absl::FunctionRef<absl::Status(absl::Span<const std::string> temporaries)> write);
 absl::Status ReplaceFile(const std::string& path,
                          absl::FunctionRef<absl::Status(const std::string& temporary)> write);
 

@@ -10,6 +10,11 @@
 
 namespace tautomer::internal {
 
+// An attribute of a convolution or a linear on codes. The back end turns each output channel's sum
+// into a code in its own way, which goes with this number and that channel's element of the bias.
+// So channels may be reordered and split, and nothing else is known of the values.
+inline constexpr char kRequantized[] = "requantized";
+
 // Whether each of the attributes has one of these names.
 inline bool HasOnly(const Attributes& attributes, std::initializer_list<absl::string_view> names) {
   return std::ranges::all_of(attributes, [&](const Attributes::Entry& entry) {

@@ -30,6 +30,9 @@ class Source {
     return std::string(preferred);
   }
 
+  // The part of the model that a node comes from, such as "layers.3.mlp", if that is known.
+  virtual std::string ModuleOf(const Node& /*node*/) const { return ""; }
+
   // Whether the graph goes through a back end's passes once it is written.
   virtual bool is_lowered() const { return false; }
   // Whether some of its tensors are channels-last in memory, unknown to the graph.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "cost/price_graph.h"
 #include "ir/status.h"
 #include "rewrites/lossy/excerpt.h"
@@ -28,7 +28,7 @@ absl::StatusOr<std::vector<LossyEdit>> EditsThatPay(const Graph& graph,
   const Excerpts excerpts(graph);
   std::vector<std::pair<double, LossyEdit>> gains;
   for (LossyEdit& edit : FindLossyEdits(graph, options.backend)) {
-    if (absl::Now() >= options.deadline) break;
+    if (HasPassed(options.deadline)) break;
     const std::vector<uint32_t> nodes = excerpts.Around(edit);
     ASSIGN_OR_RETURN(const GraphPrice exact, OptimizedPrice(excerpts.Cut(nodes, {}), options));
     ASSIGN_OR_RETURN(const GraphPrice lossy,

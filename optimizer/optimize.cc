@@ -5,13 +5,16 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "cost/lowering.h"
 #include "cost/price_graph.h"
 #include "ir/status.h"
+#include "optimizer/dearest.h"
 #include "optimizer/history.h"
 #include "optimizer/lossy.h"
 #include "optimizer/obstacles.h"
 #include "optimizer/optimize_with.h"
+#include "optimizer/ports.h"
 #include "optimizer/totals.h"
 #include "rewrites/lossy/excerpt.h"
 #include "rewrites/round.h"
@@ -68,6 +71,8 @@ class Search {
       state_.price = PriceGraph(*repaired_, backend_);
     }
     state_.report.backend = backend_.name;
+    state_.report.unit = backend_.unit;
+    state_.report.stretches_before = StretchesOf(state_.price);
     state_.report.cost_before = state_.price.total;
     state_.report.before = TotalsOf(repaired_ ? *repaired_ : input, state_.price);
   }
@@ -112,6 +117,9 @@ class Search {
     report.cost_after = state_.price.total;
     report.after = TotalsOf(best(), state_.price);
     report.unsupported = UnsupportedNodes(best(), state_.price);
+    report.dearest = GroupByModule(best(), state_.price);
+    report.stretches_after = StretchesOf(state_.price);
+    DescribePorts(input_, best(), state_.price, report);
     report.sources = state_.history.sources();
     report.applied = state_.history.NodesByRule();
     report.grown = state_.history.Grown(best());
@@ -124,7 +132,7 @@ class Search {
 
  private:
   const Graph& best() const { return state_.best ? *state_.best : input_; }
-  bool OutOfTime() const { return absl::Now() >= round_options_.deadline; }
+  bool OutOfTime() const { return HasPassed(round_options_.deadline); }
 
   bool Offer(Graph candidate, const Account& account) {
     GraphPrice price = PriceGraph(candidate, backend_);
@@ -190,6 +198,7 @@ absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& option
                                        egraph::Extractor extractor) {
   RETURN_IF_ERROR(CheckOptions(options));
   const absl::Time start = absl::Now();
+  const Interruption interruption(options.interrupted);
   ASSIGN_OR_RETURN(const RuleBook rules, RuleBook::For(options));
   const Backend& backend = options.profile.backend();
   std::optional<Graph> marked;
@@ -204,6 +213,7 @@ absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& option
   Search search(marked ? *marked : graph, std::move(repairs), options, rules, extractor, start);
   RETURN_IF_ERROR(search.ApplyExactRules());
   if (options.allow_lossy) RETURN_IF_ERROR(search.ApplyLossyRules());
+  if (interruption.happened()) return absl::CancelledError("the search was interrupted");
   return std::move(search).Finish();
 }
 

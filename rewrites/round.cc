@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "cost/lowering.h"
 #include "ir/status.h"
 #include "rewrites/lower/emit.h"
@@ -44,7 +45,7 @@ absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const Roun
   round.proven = selection.proven;
   round.account.rules = CreditRules(rewriter, lifted, selection);
   if (options.draw_egraph) round.egraph = DrawEGraph(rewriter, lifted, selection);
-  if (absl::Now() >= extraction.deadline) round.stop_reason = egraph::StopReason::kTimeLimit;
+  if (HasPassed(extraction.deadline)) round.stop_reason = egraph::StopReason::kTimeLimit;
 
   ASSIGN_OR_RETURN(const std::vector<PricedCall> calls,
                    ChooseCalls(rewriter, speller, graph, selection, tie, options.deadline));

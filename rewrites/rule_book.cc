@@ -72,6 +72,9 @@ constexpr Algorithm kAlgorithms[] = {
     InSet("picks",       Grade::kExact,    {"where_as_cat",      "where",         nullptr,  WhereAsCat}),
     InSet("projections", Grade::kExact,    {"split_projection",  "slice",         "matmul", SplitProjection}),
     InSet("projections", Grade::kExact,    {"merge_projections", "matmul",        nullptr,  MergeProjections}),
+    InSet("channels",    Grade::kExact,    {"reorder_channels",  "conv",          nullptr,  ReorderChannels, false}),
+    InSet("channels",    Grade::kExact,    {"reorder_channels",  "matmul",        nullptr,  ReorderChannels, false}),
+    InSet("channels",    Grade::kExact,    {"patches_as_linear", "conv",          nullptr,  PatchesAsLinear}),
     InSet("unfolding",   Grade::kRounding, {"unfold_conv",       "conv",          nullptr,  UnfoldConv}),
     InSet("depthwise",   Grade::kRounding, {"split_depthwise",   "conv",          nullptr,  SplitDepthwise}),
     InSet("depthwise",   Grade::kRounding, {"pool_as_conv",      "avg_pool",      nullptr,  PoolAsConv}),
@@ -89,7 +92,9 @@ bool MayRespell(const Algorithm& rule, const StepGuard& guard, const Term& term)
   const Call& call = term.call();
   const auto is_f32 = [](const Type& type) { return SameElements(type, {DType::kFloat32}); };
   if (term.op.Is("dequantize")) return HasKnownAttributes(call);
-  if (!term.op.info->Knows(call.attributes) || guard.IsIntegerKernel(term.from.node)) return false;
+  Attributes attributes = call.attributes;
+  if (rule.set == "channels" || rule.set == "projections") attributes.Erase(kRequantized);
+  if (!term.op.info->Knows(attributes) || guard.IsIntegerKernel(term.from.node)) return false;
   return rule.grade == Grade::kExact || (guard.MayRound(term.from.node) && is_f32(call.result()) &&
                                          std::ranges::all_of(call.operands, is_f32));
 }
@@ -190,7 +195,7 @@ void RuleBook::AddAlgorithms(absl::string_view set) {
     rules_.push_back({rule.name, rule.grade,
                       Compile(absl::StrCat("?outer@(", rule.outer, " ", inner, " ?after...)")),
                       nodes, std::bind_front(ApplyAlgorithm, rule), rule.local,
-                      /*repeats=*/inner.empty() && set.empty()});
+                      /*repeats=*/inner.empty() && (set.empty() || !rule.local)});
   }
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "absl/time/time.h"
 
 namespace tautomer::internal {
@@ -13,7 +13,7 @@ class Watch {
  public:
   explicit Watch(absl::Time deadline) : deadline_(deadline) {}
 
-  bool Expired() { return ticks_++ % kStride == 0 && absl::Now() >= deadline_; }
+  bool Expired() { return ticks_++ % kStride == 0 && HasPassed(deadline_); }
   absl::Status Check() {
     return Expired() ? absl::DeadlineExceededError("the time limit ran out") : absl::OkStatus();
   }

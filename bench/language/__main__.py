@@ -23,11 +23,12 @@ from executorch.extension.pybindings import portable_lib
 from torchao.quantization.pt2e import quantize_pt2e
 
 import tautomer.executorch
-from bench import runtime, tracing
+from bench import tracing
 from bench.language import export_llm, whisper
 from bench.speed import pretrained
 from bench.table import print_row
 from examples import generate
+from tautomer.executorch import _runtime as runtime
 
 _QUESTION = [{"role": "user", "content": "Why is the sky blue?"}]
 _NEW_TOKENS = 32
@@ -78,42 +79,40 @@ def _minilm(quantized: bool, _: int) -> Iterator[Row]:
     yield Row(name, stock, ours, same, 2.5 if quantized else 1.5)
 
 
-def _smollm2(quantized: bool, layers: int) -> Iterator[Row]:
-    """Also against `export_llm`, from which a prefill gives only the last token's logits."""
+def _smollm2(quantized: bool, custom: bool, layers: int) -> Iterator[Row]:
+    """`custom` takes the graph of `export_llm`, whose prefill gives only the last token's logits."""
     load = transformers.AutoModelForCausalLM.from_pretrained
     model = load(generate.MODEL, dtype=torch.float32, num_hidden_layers=layers)
-    custom = [export_llm.to_pte(model, generate.CACHE, quantized, lower) for lower in _LOWERINGS]
-    if quantized:
-        generate.quantize(model)
-    program = generate.export(model)
     _REPORTS.clear()
-    plain = [generate.to_pte(program, lower) for lower in _LOWERINGS]
+    if custom:
+        ptes = [export_llm.to_pte(model, generate.CACHE, quantized, lower) for lower in _LOWERINGS]
+    else:
+        if quantized:
+            generate.quantize(model)
+        program = generate.export(model)
+        ptes = [generate.to_pte(program, lower) for lower in _LOWERINGS]
     print(f"Tautomer's own time: {sum(each.seconds for each in _REPORTS):.1f} s", file=sys.stderr)
     tokenizer = transformers.AutoTokenizer.from_pretrained(generate.MODEL)
     prompt = tokenizer.apply_chat_template(_QUESTION, add_generation_prompt=True)["input_ids"]
+    positions = 1 if custom else None
 
-    def answer(pte: bytes, whole_positions: bool) -> list[int]:
+    def answer(pte: bytes) -> list[int]:
         executable = runtime.Executable(pte)
 
-        def step(tokens: torch.Tensor, positions: torch.Tensor) -> list[torch.Tensor]:
-            logits = executable(tokens, positions if whole_positions else positions[:1])[0]
+        def step(tokens: torch.Tensor, places: torch.Tensor) -> list[torch.Tensor]:
+            logits = executable(tokens, places[:positions])[0]
             return [logits.view(1, -1, logits.shape[-1])]
 
         return list(generate.generate(step, prompt, _NEW_TOKENS))
 
-    name = f"SmolLM2, {'8da4w' if quantized else 'float'}"
-    same = [
-        answer(a, whole) == answer(b, whole) for (a, b), whole in ((plain, True), (custom, False))
-    ]
+    name = f"SmolLM2, {'8da4w' if quantized else 'float'}{', `export_llm`' if custom else ''}"
+    same = answer(ptes[0]) == answer(ptes[1])
     # Attention over a static cache costs the same anywhere, and `export_llm`'s more as it fills.
     step = torch.tensor([[1000]]), torch.tensor([generate.CACHE // 2])
-    timings = runtime.time_interleaved([*plain, *custom], step, copies=1, rounds=8)
-    yield Row(f"{name}, one token", timings[0], timings[1], same[0], 2.3 if quantized else 1.6)
-    yield Row(f"{name}, one token, `export_llm`", timings[2], timings[3], same[1], 1)
-    stock, ours = runtime.time_interleaved(plain, (_PREFILL, torch.arange(64)), copies=1)
-    yield Row(f"{name}, 64 tokens", stock, ours, same[0], 1.25)
-    stock, ours = runtime.time_interleaved(custom, (_PREFILL, torch.arange(1)), copies=1)
-    yield Row(f"{name}, 64 tokens, `export_llm`", stock, ours, same[1], 1)
+    stock, ours = runtime.time_interleaved(ptes, step, copies=1, rounds=8)
+    yield Row(f"{name}, one token", stock, ours, same, 1 if custom else 2.3 if quantized else 1.6)
+    stock, ours = runtime.time_interleaved(ptes, (_PREFILL, torch.arange(64)[:positions]), copies=1)
+    yield Row(f"{name}, 64 tokens", stock, ours, same, 1 if custom else 1.25)
 
 
 def _whisper(*_: object) -> Iterator[Row]:
@@ -149,8 +148,10 @@ def _whisper(*_: object) -> Iterator[Row]:
 _TASKS: dict[str, Callable[[int], Iterator[Row]]] = {
     "minilm": functools.partial(_minilm, False),
     "minilm-int8": functools.partial(_minilm, True),
-    "smollm2": functools.partial(_smollm2, False),
-    "smollm2-8da4w": functools.partial(_smollm2, True),
+    "smollm2": functools.partial(_smollm2, False, False),
+    "smollm2-8da4w": functools.partial(_smollm2, True, False),
+    "export-llm": functools.partial(_smollm2, False, True),
+    "export-llm-8da4w": functools.partial(_smollm2, True, True),
     "whisper": _whisper,
 }
 

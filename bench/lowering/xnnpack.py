@@ -24,7 +24,7 @@ from torchao.quantization.pt2e import quantize_pt2e
 import tautomer.executorch
 from bench import zoo
 from bench.lowering import harness, xnnpack_overhead
-from bench.runtime import Executable, loads
+from tautomer.executorch._runtime import Executable, loads
 from tautomer.executorch._xnnpack import inside
 
 TARGETS = {"float": harness.Targets(total=0.60), "int8": harness.Targets(total=0.75)}

@@ -26,8 +26,8 @@ from bench import zoo
 from bench.lowering.overhead import totals
 from bench.onnx import latency, models, overhead, runtime
 from bench.onnx.peers import PEERS
-from bench.runtime import Timing
 from bench.table import print_row
+from tautomer.executorch._runtime import Timing
 
 _STAGES = ("written", "run")
 _TARGET_OVERHEAD = 0.8

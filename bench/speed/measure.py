@@ -18,10 +18,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 import tautomer.executorch
-from bench import runtime
 from bench.lowering import xnnpack
 from bench.onnx import runtime as onnx_runtime
 from bench.speed.memory import workspace_bytes
+from tautomer.executorch import _runtime as runtime
 
 Inputs = tuple[Tensor, ...]
 

@@ -6,7 +6,7 @@ import ctypes
 import gc
 from collections.abc import Sequence
 
-from bench import runtime
+from tautomer.executorch import _runtime as runtime
 
 
 class _MallocInfo(ctypes.Structure):

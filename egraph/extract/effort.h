@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "absl/time/time.h"
 
 namespace tautomer::internal {
@@ -22,7 +22,7 @@ class Effort {
   bool Exhausted() {
     if (steps_ >= next_clock_check_) {
       next_clock_check_ = steps_ + kStepsPerClockCheck;
-      if (absl::Now() >= deadline_) max_steps_ = 0;
+      if (HasPassed(deadline_)) max_steps_ = 0;
     }
     return steps_ >= max_steps_;
   }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "egraph/extract/anytime.h"
 #include "egraph/extract/components.h"
 #include "egraph/extract/dynamic_program.h"
@@ -49,7 +49,7 @@ class Portfolio {
   }
 
  private:
-  bool IsOver() const { return best_.proven || absl::Now() >= options_.deadline; }
+  bool IsOver() const { return best_.proven || HasPassed(options_.deadline); }
 
   // In which the dynamic program seldom finishes.
   bool HasLargeCycle() const {

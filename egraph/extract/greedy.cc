@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/time/clock.h"
+#include "egraph/interruption.h"
 #include "egraph/extract/bottom_up.h"
 
 namespace tautomer::internal {
@@ -21,7 +21,7 @@ class DagPricer {
   double Price(uint32_t node) {
     const absl::Span<const uint32_t> children = graph_.children[node];
     if (children.empty()) return graph_.cost[node];
-    if (++walk_ % 64 == 0 && absl::Now() >= deadline_) max_steps_ = 0;
+    if (++walk_ % 64 == 0 && HasPassed(deadline_)) max_steps_ = 0;
     uint32_t dearest = 0;
     for (const uint32_t child : children) dearest = std::max(dearest, ranks_[child]);
     frontier_.clear();

@@ -116,6 +116,8 @@ struct Node {
   Attributes notes;
   // Keeps the node opaque even though its target is known.
   bool opaque = false;
+  // The qualified name of the innermost module that it comes from.
+  std::string module;
 
   // Set in a written program: the index of the original node that this one is or descends from, or
   // -1; and whether it is that node, with the same target and arguments, on values of equal types.

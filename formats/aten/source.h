@@ -59,6 +59,9 @@ class AtenSource final : public Source {
   bool CanWrite(const Call& call, bool preserved) const override;
   bool strided() const override { return program.dialect != Dialect::kEdge; }
   std::string SpellingOf(const Call& call, absl::string_view preferred) const override;
+  std::string ModuleOf(const tautomer::Node& node) const override {
+    return OriginOf(node) == nullptr ? "" : program.nodes[node.origin].module;
+  }
   bool is_lowered() const override { return true; }
   bool has_channels_last() const override { return channels_last; }
   void DeriveTypicalSizes(absl::Span<Symbol> symbols) const override {

@@ -7,6 +7,7 @@
 #include "formats/io/foreign.h"
 #include "formats/onnx/onnx.h"
 #include "formats/pt2/pt2.h"
+#include "ir/boundary.h"
 #include "ir/file.h"
 #include "ir/limits.h"
 #include "ir/status.h"
@@ -17,9 +18,13 @@ namespace {
 
 using internal::Invalid;
 
-absl::StatusOr<Graph> ReadTg(const std::string& path, const ReadOptions& /*options*/) {
+absl::StatusOr<Graph> ReadTg(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(const std::string bytes, internal::ReadWholeFile(path, internal::kMaxTgBytes));
-  return ParseGraph(bytes, path);
+  ASSIGN_OR_RETURN(Graph graph, ParseGraph(bytes, path));
+  ASSIGN_OR_RETURN(const auto changes,
+                   internal::PlanBoundary(graph, options.inputs_as, options.outputs_as));
+  if (changes.empty()) return graph;
+  return internal::WithBoundary(graph, changes);
 }
 
 absl::StatusOr<Graph> ReadOnnx(const std::string& path, const ReadOptions& options) {

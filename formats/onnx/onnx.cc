@@ -31,18 +31,29 @@ absl::StatusOr<std::shared_ptr<const ModelSource>> SourceOf(const Graph& graph) 
   return std::make_shared<ModelSource>(std::move(model), Imported());
 }
 
+// Which changes the inputs and outputs can take shows only in the graph, so they take two passes.
+absl::StatusOr<Graph> Load(absl::FunctionRef<absl::StatusOr<Model>(const Declarations&)> load,
+                           const ReadOptions& options) {
+  Declarations wanted = {options.input_shapes};
+  const auto once = [&]() -> absl::StatusOr<Graph> {
+    ASSIGN_OR_RETURN(Model model, load(wanted));
+    model.exact = options.exact;
+    return WithSource(std::move(model));
+  };
+  ASSIGN_OR_RETURN(Graph graph, once());
+  ASSIGN_OR_RETURN(wanted.changes, PlanBoundary(graph, options.inputs_as, options.outputs_as));
+  if (wanted.changes.empty()) return graph;
+  return once();
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
-  ASSIGN_OR_RETURN(Model model, ReadModel(path, options.input_shapes));
-  model.exact = options.exact;
-  return WithSource(std::move(model));
+  return Load(std::bind_front(ReadModel, path), options);
 }
 
 absl::StatusOr<Graph> Parse(absl::string_view bytes, const ReadOptions& options) {
-  ASSIGN_OR_RETURN(Model model, ParseModel(bytes, options.input_shapes));
-  model.exact = options.exact;
-  return WithSource(std::move(model));
+  return Load(std::bind_front(ParseModel, bytes), options);
 }
 
 absl::Status Write(const Graph& graph, const std::string& path) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "formats/onnx/export/kernels.h"
 #include "formats/onnx/export/spelling.h"
 #include "formats/onnx/markers.h"
@@ -64,6 +66,14 @@ bool ModelSource::CanWrite(const Call& call, bool /*preserved*/) const {
   const std::string& op_type = spelling->steps.back().op_type;
   return HasKernel(op_type, KernelType(call), model_.opset) ||
          used_.contains(std::pair(op_type, KernelType(call)));
+}
+
+std::string ModelSource::ModuleOf(const Node& node) const {
+  if (node.origin < 0 || node.origin >= std::ssize(model_.nodes)) return "";
+  const std::string& name = model_.nodes[node.origin].name;
+  const size_t last = name.rfind('/');
+  if (last == std::string::npos) return "";
+  return absl::StrJoin(absl::StrSplit(name.substr(0, last), '/', absl::SkipEmpty()), ".");
 }
 
 bool ModelSource::Had(const std::string& name, const Type& type) const {

@@ -22,6 +22,9 @@ class ModelSource : public Source {
   // has a kernel or with which the model already uses that operator.
   bool CanWrite(const Call& call, bool preserved) const override;
 
+  // Exporters name a node by its modules: "/layers.3/mlp/MatMul".
+  std::string ModuleOf(const Node& node) const override;
+
   const Model& model() const { return model_; }
   const SizeNotes& sizes() const { return sizes_; }
   // The model's nodes that are opaque in the imported graph, by op_type and reason.

@@ -3,11 +3,13 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <deque>
 #include <filesystem>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "ir/file.h"
@@ -74,6 +76,32 @@ struct EntrySource {
     return 0;
   }
 };
+
+// An empty archive that is written to `file`. Given a path, libzip would write a file beside it.
+zip_int64_t ServeFile(void* file, void* data, zip_uint64_t length, zip_source_cmd_t command) {
+  auto* stream = static_cast<std::FILE*>(file);
+  switch (command) {
+    case ZIP_SOURCE_WRITE:
+      return std::fwrite(data, 1, length, stream) == length ? static_cast<zip_int64_t>(length) : -1;
+    case ZIP_SOURCE_SEEK_WRITE: {
+      const auto* seek = static_cast<const zip_source_args_seek_t*>(data);
+      return fseeko(stream, seek->offset, seek->whence);
+    }
+    case ZIP_SOURCE_TELL_WRITE:
+      return ftello(stream);
+    case ZIP_SOURCE_COMMIT_WRITE:
+      return std::fflush(stream);
+    case ZIP_SOURCE_ERROR: {
+      zip_error_t error;
+      zip_error_init_with_code(&error, ZIP_ER_WRITE);
+      return zip_error_to_data(&error, data, length);
+    }
+    case ZIP_SOURCE_SUPPORTS:
+      return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    default:
+      return 0;
+  }
+}
 
 bool AddEntry(zip_t* archive, EntrySource& entry) {
   zip_source_t* source = zip_source_function(archive, EntrySource::Serve, &entry);
@@ -172,8 +200,15 @@ absl::Status WriteArchive(const std::string& path, absl::Span<const NewEntry> en
   return ReplaceFile(path, [&](const std::string& temporary) -> absl::Status {
     absl::Status failure;
     std::deque<EntrySource> sources;
-    zip_t* archive = zip_open(temporary.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr);
-    if (archive == nullptr) return absl::UnavailableError("cannot create an archive there");
+    std::FILE* file = std::fopen(temporary.c_str(), "wbe");
+    if (file == nullptr) return absl::ErrnoToStatus(errno, "cannot write");
+    const absl::Cleanup close = [file] { std::fclose(file); };
+    zip_source_t* sink = zip_source_function_create(ServeFile, file, nullptr);
+    zip_t* archive = zip_open_from_source(sink, ZIP_TRUNCATE, nullptr);
+    if (archive == nullptr) {
+      zip_source_free(sink);
+      return absl::UnavailableError("cannot create an archive there");
+    }
     const auto add = [&](const NewEntry& entry) {
       return AddEntry(archive, sources.emplace_back(EntrySource{&entry, &failure}));
     };

@@ -27,6 +27,8 @@ struct Package {
   std::string model_path;
   // The archive has further programs, which may share files with this one.
   bool has_other_models = false;
+  // False once an input has another type than its example.
+  bool keeps_examples = true;
   Json model;
   std::array<Store, 2> stores;
   // Filled in as tensors are decoded.

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "formats/aten/aten.h"
 #include "formats/aten/behavior.h"
+#include "formats/pt2/boundary.h"
 #include "formats/pt2/package.h"
 #include "formats/pt2/payload.h"
 #include "formats/pt2/pt2.h"
@@ -159,6 +160,7 @@ class ProgramReader {
     if (!name.empty()) place_ = absl::StrCat("node `", name, "`");
     aten::Node& node = program_.nodes.emplace_back(ReadCall(json));
     node.name = name;
+    node.module = ModuleOf(json);
     if (IsPartOfLinear(json)) node.notes.Set(kPartOfLinear, true);
     for (const std::string& result : results) {
       ASSIGN_OR_RETURN(node.results.emplace_back(), ReadValue(result));
@@ -195,16 +197,24 @@ void SetTypicalSizes(const Package& package, Graph& graph) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
-  ASSIGN_OR_RETURN(std::shared_ptr<Package> package, OpenPackage(path));
+absl::StatusOr<Graph> GraphOf(const std::shared_ptr<Package>& package, const ReadOptions& options) {
   ASSIGN_OR_RETURN(aten::Program program, ProgramReader(*package).Read());
   ASSIGN_OR_RETURN(Graph graph,
                    aten::Import(std::move(program),
                                 {.axis_signatures = options.axis_signatures, .context = package}));
   SetTypicalSizes(*package, graph);
   return graph;
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> Read(const std::string& path, const ReadOptions& options) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Package> package, OpenPackage(path));
+  ASSIGN_OR_RETURN(Graph graph, GraphOf(package, options));
+  ASSIGN_OR_RETURN(const auto changes, PlanBoundary(graph, options.inputs_as, options.outputs_as));
+  if (changes.empty()) return graph;
+  for (const BoundaryChange& change : changes) RETURN_IF_ERROR(ChangeBoundary(change, *package));
+  return GraphOf(package, options);
 }
 
 }  // namespace tautomer::internal::pt2

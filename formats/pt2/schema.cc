@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace tautomer::internal::pt2 {
@@ -272,6 +273,13 @@ Json WithValues(Json json, const std::vector<Argument>& values) {
     }
   });
   return json;
+}
+
+std::string ModuleOf(const Json& node) {
+  // Each entry is "key,qualified name,class", and they are joined by semicolons.
+  const std::string stack = node.value("metadata", Json::object()).value("nn_module_stack", "");
+  const std::vector<std::string> last = absl::StrSplit(stack.substr(stack.rfind(';') + 1), ',');
+  return last.size() == 3 ? last[1] : "";
 }
 
 bool IsPartOfLinear(const Json& node) {

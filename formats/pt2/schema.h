@@ -24,6 +24,8 @@ std::string EncodeTarget(const std::string& target);
 
 // Whether a node's metadata says that it comes from a linear layer.
 bool IsPartOfLinear(const Json& node);
+// The innermost module that it names.
+std::string ModuleOf(const Json& node);
 
 aten::Size DecodeSize(const Json& size);
 Json EncodeSize(const aten::Size& size);

@@ -55,6 +55,10 @@ class PackageWriter {
     }
     const std::string model = WriteModel();
     std::map<std::string, std::string> texts = {{package_.model_path, model}};
+    if (!package_.keeps_examples) {
+      const std::string stem = std::filesystem::path(package_.model_path).stem();
+      texts[absl::StrCat("data/sample_inputs/", stem, ".pt")] = "";
+    }
     std::set<std::string> unused_files;
     for (const Package::Store& store : package_.stores)
       texts[store.config_path] = WriteConfig(store, unused_files);

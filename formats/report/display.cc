@@ -46,4 +46,13 @@ std::string Abbreviated(double value) {
   return absl::StrFormat("%.2e", value);
 }
 
+std::string WithUnit(double cost, absl::string_view unit) {
+  if (unit != "ns") return Abbreviated(cost) + (unit.empty() ? "" : " ") + Printable(unit);
+  for (const char* smaller : {"ns", "us", "ms"}) {
+    if (cost < 999.5) return absl::StrFormat("%.3g %s", cost, smaller);
+    cost /= 1000;
+  }
+  return absl::StrFormat("%.3g s", cost);
+}
+
 }  // namespace tautomer::internal

@@ -14,4 +14,7 @@ std::string Printable(absl::string_view text);
 // Three digits and a decimal prefix: "950", "12.3k", "4.10M".
 std::string Abbreviated(double value);
 
+// A cost in a profile's unit: "12.3 ms", "950k cycles".
+std::string WithUnit(double cost, absl::string_view unit);
+
 }  // namespace tautomer::internal

@@ -19,6 +19,31 @@ Json TotalsJson(const std::map<std::string, OperatorTotals>& by_operator) {
   return json;
 }
 
+template <typename Item, typename Convert>
+Json ListJson(const std::vector<Item>& items, Convert convert) {
+  Json json = Json::array();
+  for (const Item& item : items) json.push_back(convert(item));
+  return json;
+}
+
+Json GroupJson(const NodeGroup& group) {
+  return {{"module", group.module}, {"op", group.op},         {"count", group.count},
+          {"cost", group.cost},     {"reason", group.reason}, {"advice", group.advice}};
+}
+
+Json StretchJson(const Stretch& stretch) {
+  return {{"delegated", stretch.delegated}, {"nodes", stretch.nodes}, {"cost", stretch.cost}};
+}
+
+Json PortJson(const Port& port) {
+  return {{"name", port.name},
+          {"type", port.type},
+          {"scale", port.scale},
+          {"zero_point", port.zero_point},
+          {"nhwc_saves", port.nhwc_saves},
+          {"codes_save", port.codes_save}};
+}
+
 }  // namespace
 
 std::string ToJson(const Report& report, const Verification* verification, const Census* census) {
@@ -46,6 +71,12 @@ std::string ToJson(const Report& report, const Verification* verification, const
       {"sources", report.sources},
       {"removed", Json::array()},
       {"remaining", Json::array()},
+      {"unit", report.unit},
+      {"dearest", ListJson(report.dearest, GroupJson)},
+      {"stretches_before", ListJson(report.stretches_before, StretchJson)},
+      {"stretches_after", ListJson(report.stretches_after, StretchJson)},
+      {"inputs", ListJson(report.inputs, PortJson)},
+      {"outputs", ListJson(report.outputs, PortJson)},
   };
   for (const UnsupportedNode& node : report.unsupported) {
     json["unsupported"].push_back({{"name", node.name}, {"op", node.op}, {"reason", node.reason}});

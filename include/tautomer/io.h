@@ -20,6 +20,10 @@ struct ReadOptions {
   std::map<std::string, Ints> input_shapes;
   // For ONNX, with Options::exact: no layout changes the order in which a runtime adds floats up.
   bool exact = false;
+  // By name, or for an output by position: how the caller has it from now on, as in "nhwc,int8".
+  // See docs/cli.md.
+  std::map<std::string, std::string> inputs_as;
+  std::map<std::string, std::string> outputs_as;
 };
 
 // Every error is one line that starts with the path.

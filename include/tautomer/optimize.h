@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -34,6 +35,9 @@ struct Options {
   std::vector<RuleFile> rule_files;
   // Leave out the rules of the grade `rounding`, so that the result has the same bits.
   bool exact = false;
+  // Is asked some twenty times a second, on the calling thread. Once it says yes, the call ends
+  // with Cancelled.
+  std::function<bool()> interrupted;
 };
 
 struct Optimized {

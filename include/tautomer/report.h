@@ -70,9 +70,42 @@ struct Repair {
   std::string reason;
 };
 
+// The nodes of one operator that come from one module, in all layers.
+struct NodeGroup {
+  // With * for a layer's number. Empty if the format does not say.
+  std::string module;
+  std::string op;
+  int64_t count = 0;
+  double cost = 0;
+  // Why the back end's first device does not run them, and what would change that. Empty if it
+  // does.
+  std::string reason;
+  std::string advice;
+};
+
+// Nodes in a row that the first device runs, or that it does not.
+struct Stretch {
+  bool delegated = false;
+  int64_t nodes = 0;
+  double cost = 0;
+};
+
+// An input or an output.
+struct Port {
+  std::string name;
+  // As in a .tg file.
+  std::string type;
+  // If it is codes: each stands for (code - zero_point) * scale. Else 0.
+  double scale = 0;
+  int64_t zero_point = 0;
+  // The cost that would go if the caller had it channels-last, or as the model's codes.
+  double nhwc_saves = 0;
+  double codes_save = 0;
+};
+
 struct Report {
   std::string backend;
-  // In the profile's unit, which is nanoseconds for the built-in ones.
+  // In `unit`.
   double cost_before = 0;
   double cost_after = 0;
   // No program in the e-graph is cheaper under this profile.
@@ -111,6 +144,16 @@ struct Report {
   bool rounded = false;
   // If the constants take more bytes than the input's: how many each rule spent to lower the cost.
   std::map<std::string, int64_t> grown;
+
+  // The profile's, such as "ns". May be empty.
+  std::string unit;
+  // The optimized graph's whole cost, the dearest group first.
+  std::vector<NodeGroup> dearest;
+  // In the order in which the nodes are listed.
+  std::vector<Stretch> stretches_before;
+  std::vector<Stretch> stretches_after;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
 };
 
 }  // namespace tautomer

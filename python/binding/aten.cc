@@ -48,6 +48,10 @@ class CachedMayWrite {
       answer = std::apply(ask_, question);
     } catch (nb::python_error& error) {
       const nb::gil_scoped_acquire locked;
+      if (error.matches(PyExc_KeyboardInterrupt)) {
+        PyErr_SetInterrupt();  // For the search to find.
+        return false;
+      }
       error.discard_as_unraisable("tautomer");
     }
     const std::lock_guard lock(mutex_);
@@ -171,9 +175,9 @@ void BindAtenNodes(nb::module_& module) {
       .def_ro("keyword", &aten::NamedArgument::keyword);
   nb::class_<aten::Node>(module, "AtenNode")
       .def(nb::init<std::string, std::string, std::vector<aten::NamedArgument>,
-                    std::vector<aten::Value>, aten::Effects, Attributes, Attributes, bool>(),
+                    std::vector<aten::Value>, aten::Effects, Attributes, Attributes, bool, std::string>(),
            "name"_a, "target"_a, "arguments"_a, "results"_a, "effects"_a, "attributes"_a, "notes"_a,
-           "opaque"_a)
+           "opaque"_a, "module"_a)
       .def_ro("name", &aten::Node::name)
       .def_ro("target", &aten::Node::target)
       .def_ro("arguments", &aten::Node::arguments)

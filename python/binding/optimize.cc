@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "backends/built_in.h"
 #include "binding.h"
 #include "cost/lowering.h"
 #include "formats/aten/spelling.h"
@@ -46,11 +47,30 @@ Options WithoutTargets(Options options, const std::vector<std::string>& targets)
   return options;
 }
 
+// Raises what a signal's handler does, such as KeyboardInterrupt.
+Optimized OptimizeUntilSignal(const Graph& graph, Options options) {
+  std::optional<nb::python_error> raised;
+  options.interrupted = [&] {
+    const nb::gil_scoped_acquire locked;
+    if (PyErr_CheckSignals() != 0) raised.emplace();
+    return raised.has_value();
+  };
+  absl::StatusOr<Optimized> optimized = [&] {
+    const nb::gil_scoped_release unlocked;
+    return Optimize(graph, options);
+  }();
+  if (raised) throw *std::move(raised);
+  return Unwrap(std::move(optimized));
+}
+
 }  // namespace
 
 void BindOptimize(nb::module_& module) {
   using nb::literals::operator""_a;
   module.def("backends", &Profile::BuiltInNames);
+  module.def("profile_text", [](const std::string& name) {
+    return std::optional<std::string>(internal::BuiltInProfileText(name));
+  });
   nb::class_<Options>(module, "Options")
       .def(nb::new_(&MakeOptions), "backend"_a, "time_limit"_a.none(), "max_layouts"_a.none(),
            "allow_lossy"_a, "exact"_a, "rules"_a)
@@ -62,10 +82,7 @@ void BindOptimize(nb::module_& module) {
   module.def(
       "optimize",
       [](const Graph& graph, const Options& options) {
-        Optimized optimized = [&] {
-          const nb::gil_scoped_release unlocked;
-          return Unwrap(Optimize(graph, options));
-        }();
+        Optimized optimized = OptimizeUntilSignal(graph, options);
         // A model's names need not be UTF-8.
         const std::string text = Explain(optimized.report);
         return nb::make_tuple(std::move(optimized.graph), ToJson(optimized.report),

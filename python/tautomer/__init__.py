@@ -10,8 +10,11 @@ from tautomer._core import VERSION, Error, backends
 from tautomer._optimize import Result, optimize
 from tautomer._optimizer import Options
 from tautomer._report import (
+    Estimate,
     LossyRewrite,
+    NodeGroup,
     OperatorTotals,
+    Port,
     RemainingNode,
     RemovedNode,
     Repair,
@@ -22,10 +25,13 @@ from tautomer._report import (
 __all__ = [
     "Comparison",
     "Error",
+    "Estimate",
     "LossyRewrite",
     "Measurement",
+    "NodeGroup",
     "OperatorTotals",
     "Options",
+    "Port",
     "RemainingNode",
     "RemovedNode",
     "Repair",

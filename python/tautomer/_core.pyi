@@ -86,9 +86,14 @@ class Graph:
 def interpret(graph: Graph) -> list[bytearray]:
     """Runs a graph without inputs in the reference interpreter, and returns its outputs' bytes."""
 
-def parse_onnx(model: bytes, exact: bool) -> Graph: ...
+class ReadOptions:
+    def __init__(
+        self, exact: bool, inputs_as: Mapping[str, str], outputs_as: Mapping[str, str]
+    ) -> None: ...
+
+def parse_onnx(model: bytes, options: ReadOptions) -> Graph: ...
 def serialize_onnx(graph: Graph) -> bytes: ...
-def read_onnx(path: str, exact: bool) -> Graph: ...
+def read_onnx(path: str, options: ReadOptions) -> Graph: ...
 def write_onnx(graph: Graph, path: str) -> None: ...
 
 class Options:
@@ -106,6 +111,9 @@ class Options:
     def lowering(self) -> str: ...
 
 def backends() -> list[str]: ...
+def profile_text(name: str) -> str | None:
+    """Returns the TOML of a built-in profile."""
+
 def optimize(graph: Graph, options: Options) -> tuple[Graph, str, bytes]:
     """Returns the optimized graph, the report as JSON, and its explanation as text."""
 
@@ -235,6 +243,7 @@ class AtenNode:
         attributes: Mapping[str, _Attribute],
         notes: Mapping[str, _Attribute],
         opaque: bool,
+        module: str,
     ) -> None: ...
 
 class AtenProgram:

@@ -6,7 +6,8 @@ import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from tautomer._optimizer import Backend, Optimizer, Options
+from tautomer import _answers
+from tautomer._optimizer import Backend, Forms, Optimizer, Options, by_name
 from tautomer._report import Report
 
 if TYPE_CHECKING:
@@ -32,14 +33,32 @@ def _is_instance(program: object, module: str, name: str) -> bool:
 
 @overload
 def optimize(
-    program: ExportedProgram, backend: Backend = ..., **options: Unpack[Options]
+    program: ExportedProgram,
+    backend: Backend = ...,
+    *,
+    inputs_as: Forms = ...,
+    outputs_as: Forms = ...,
+    verify: bool = ...,
+    **options: Unpack[Options],
 ) -> Result[ExportedProgram]: ...
 @overload
 def optimize(
-    program: ModelProto, backend: Backend = ..., **options: Unpack[Options]
+    program: ModelProto,
+    backend: Backend = ...,
+    *,
+    inputs_as: Forms = ...,
+    outputs_as: Forms = ...,
+    verify: bool = ...,
+    **options: Unpack[Options],
 ) -> Result[ModelProto]: ...
 def optimize(
-    program: Any, backend: Backend = "portable", **options: Unpack[Options]
+    program: Any,
+    backend: Backend = "portable",
+    *,
+    inputs_as: Forms = None,
+    outputs_as: Forms = None,
+    verify: bool = False,
+    **options: Unpack[Options],
 ) -> Result[Any]:
     """Returns the cheapest equivalent of `program` that it finds for the back end.
 
@@ -47,20 +66,34 @@ def optimize(
         program: An `ExportedProgram` in the ATen, core ATen or edge dialect, whose weights the
             result shares, or an `onnx.ModelProto`. It is not modified.
         backend: One of `backends()`, or the path of a profile.
+        inputs_as: By name, how the caller has inputs from now on: `{"x": "nhwc,int8"}`.
+        outputs_as: The same for outputs, by name or position.
+        verify: Run both, in PyTorch on the example inputs or in ONNX Runtime on seeded ones.
         **options: See `Options`.
 
     Raises:
         Error: The profile or the program is not valid. The message names the line or the node.
+            Or `verify` found other answers.
     """
-    optimizer = Optimizer(backend, options)
+    optimizer, forms = Optimizer(backend, options), [by_name(inputs_as), by_name(outputs_as)]
     if _is_instance(program, "torch.export", "ExportedProgram"):
+        from tautomer._fx import examples
+        from tautomer._fx.boundary import Boundary
         from tautomer._fx.program import optimize_to_copy
 
-        return Result(*optimize_to_copy(program, optimizer))
+        boundary = Boundary(program, *forms)
+        result, report = optimize_to_copy(boundary.program, optimizer)
+        if verify:
+            arguments = examples.arguments_for(boundary.program)
+            expected, actual = (
+                examples.arrays(examples.run(each, arguments)) for each in (boundary.program, result)
+            )
+            _answers.verify(expected, actual, "in PyTorch")
+        return Result(result, boundary.described(report))
     if _is_instance(program, "onnx", "ModelProto"):
         from tautomer._onnx import optimize_model
 
-        return Result(*optimize_model(program, optimizer))
+        return Result(*optimize_model(program, optimizer, forms, verify))
     raise TypeError(
         f"cannot optimize a {type(program).__name__}; "
         "pass the result of torch.export.export or onnx.load"

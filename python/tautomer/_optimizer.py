@@ -6,12 +6,27 @@ import copy
 import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from tautomer import _core, _report
 
 Backend = str | os.PathLike[str]
 """The name of a built-in profile, or the path of a TOML file."""
+
+
+Forms = Mapping[Any, str] | None
+"""By name, or for an output by position: words such as "nhwc,int8"."""
+
+# The keywords of the entry points that take a whole program.
+_WHOLE_PROGRAM = ("inputs_as", "outputs_as", "verify")
+
+
+def by_name(forms: Forms) -> dict[str, str]:
+    if not isinstance(forms, Mapping | None) or not all(
+        isinstance(words, str) for words in (forms or {}).values()
+    ):
+        raise TypeError(f'expected words by name, as in {{"x": "nhwc,int8"}}, not {forms!r}')
+    return {str(name): words for name, words in (forms or {}).items()}
 
 
 class Options(TypedDict, total=False):
@@ -37,7 +52,10 @@ class Optimizer:
 
     def __init__(self, backend: Backend, options: Options) -> None:
         if unknown := sorted(options.keys() - Options.__annotations__.keys()):
-            near = difflib.get_close_matches(unknown[0], Options.__annotations__, 1)
+            if unknown[0] in _WHOLE_PROGRAM:
+                raise TypeError(f"'{unknown[0]}' needs the whole program, as `optimize` has it")
+            keywords = [*Options.__annotations__, *_WHOLE_PROGRAM, "backend", "reports"]
+            near = difflib.get_close_matches(unknown[0], keywords, 1)
             hint = f"did you mean '{near[0]}'? " if near else ""
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"unknown option '{unknown[0]}'; {hint}the options are {known}")
@@ -69,6 +87,11 @@ class Optimizer:
         result = copy.copy(self)
         result.options = self.options.without(sorted(targets))
         return result
+
+    def idle(self) -> Optimizer:
+        """Returns one that only prices a graph."""
+        backend, options = self._arguments
+        return Optimizer(backend, {**options, "time_limit": 0}).at(self.sizes)
 
     def at(self, sizes: Mapping[str, int]) -> Optimizer:
         """Returns one with other typical sizes."""

@@ -75,13 +75,52 @@ class RemainingNode:
 
 
 @dataclass(frozen=True)
+class NodeGroup:
+    """The nodes of one operator that come from one module, in all layers."""
+
+    module: str
+    op: str
+    count: int
+    cost: float
+    reason: str
+    """Why the back end does not run them, if it does not."""
+    advice: str
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output."""
+
+    name: str
+    type: str
+    scale: float
+    """If it is codes, each stands for `(code - zero_point) * scale`. Else 0."""
+    zero_point: int
+    nhwc_saves: float
+    """The cost that would go if the caller had it channels-last."""
+    codes_save: float
+    """The same for the model's integer codes."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What Vela estimates for one partition, without Tautomer and with it."""
+
+    cycles_before: int
+    cycles_after: int
+    sram_before: int
+    sram_after: int
+
+
+@dataclass(frozen=True)
 class Report:
     """The same figures as in `optimize-egraph --report`."""
 
     backend: str
     cost_before: float
-    """In the profile's unit, which is nanoseconds for the built-in ones."""
     cost_after: float
+    unit: str
+    """That of all costs, such as `"ns"`. May be empty."""
     proven_optimal: bool
     """No program in the e-graph is cheaper under this profile."""
     stop_reason: str
@@ -110,8 +149,13 @@ class Report:
     """Largest first."""
     sources: Mapping[str, str]
     """For each rewritten node with another name: the node of the input that it descends from."""
+    dearest: Sequence[NodeGroup]
+    """The result's whole cost, the dearest group first."""
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
     explanation: str = dataclasses.field(repr=False)
-    """`removed`, `remaining` and `applied` as `optimize-egraph --explain` prints them."""
+    """What `optimize-egraph --explain` prints."""
+    estimate: Estimate | None = None
 
     def __str__(self) -> str:
         before, after = (
@@ -122,9 +166,13 @@ class Report:
         grown = "".join(
             f"; {size:,} more bytes of constants buy {rule}" for rule, size in self.grown.items()
         )
+        judged = ""
+        if by := self.estimate:
+            judged = f"; Vela estimates {by.cycles_before:,} -> {by.cycles_after:,} cycles"
+        costs = f"{self.cost_before:,.0f} -> {self.cost_after:,.0f} {self.unit}".rstrip()
         return (
-            f"{self.backend}: cost {self.cost_before:,.0f} -> {self.cost_after:,.0f}, "
-            f"overhead bytes {before:,} -> {after:,} ({proof}, {self.seconds:.2f} s){grown}"
+            f"{self.backend}: cost {costs}, overhead bytes {before:,} -> {after:,} "
+            f"({proof}, {self.seconds:.2f} s){grown}{judged}"
         )
 
 
@@ -133,7 +181,7 @@ def _record(kind: type[_Record], fields: Mapping[str, Any]) -> _Record:
 
 
 def from_json(text: str, explanation: str) -> Report:
-    fields = json.loads(text) | {"explanation": explanation}
+    fields = json.loads(text) | {"explanation": explanation, "estimate": None}
     for side in ("before", "after"):
         fields[side] = {op: _record(OperatorTotals, each) for op, each in fields[side].items()}
     for key, kind in (
@@ -142,6 +190,9 @@ def from_json(text: str, explanation: str) -> Report:
         ("repairs", Repair),
         ("removed", RemovedNode),
         ("remaining", RemainingNode),
+        ("dearest", NodeGroup),
+        ("inputs", Port),
+        ("outputs", Port),
     ):
         fields[key] = tuple(_record(kind, each) for each in fields[key])
     return _record(Report, fields)
@@ -187,6 +238,7 @@ def combine(first: Report, second: Report) -> Report:
         repairs=(*first.repairs, *second.repairs),
         removed=_largest_first(*first.removed, *second.removed),
         remaining=_largest_first(*first.remaining, *second.remaining),
+        dearest=tuple(sorted((*first.dearest, *second.dearest), key=lambda group: -group.cost)),
         sources={**second.sources, **first.sources},
         explanation=f"{first.explanation}\n{second.explanation}",
     )

@@ -4,6 +4,7 @@
 
 #include "cost/memory.h"
 #include "ir/elements.h"
+#include "ir/known_attributes.h"
 #include "ir/shape.h"
 
 namespace tautomer::internal {
@@ -36,6 +37,15 @@ ValueId Expansion::Filled(const Shape& shape, double value) {
 
 ValueId Expansion::Add(std::string op, std::vector<ValueId> operands, Attributes attributes) {
   return Checked(match_.graph().Add(std::move(op), std::move(operands), std::move(attributes)));
+}
+
+ValueId Expansion::Linear(std::vector<ValueId> operands) {
+  const Attribute* requantized = term_.call().attributes.Find(kRequantized);
+  if (requantized == nullptr || spoilt_) return Add("linear", std::move(operands));
+  Shape shape = ShapeOf(operands[0]);
+  shape.back() = ShapeOf(operands[1])[0];
+  return Checked(match_.graph().Add("linear", std::move(operands), {{kRequantized, *requantized}},
+                                    WithShape(term_.call().result(), shape)));
 }
 
 ValueId Expansion::View(ValueId value, Shape shape) {

@@ -20,6 +20,8 @@ class Expansion {
   ValueId Filled(const Shape& shape, double value);
 
   ValueId Add(std::string op, std::vector<ValueId> operands, Attributes attributes = {});
+  // One that is requantized as the e-node is.
+  ValueId Linear(std::vector<ValueId> operands);
   ValueId View(ValueId value, Shape shape);
   ValueId Permute(ValueId value, Ints dims) { return Add("permute", {value}, {{"dims", dims}}); }
   ValueId Slice(ValueId value, int64_t axis, int64_t start, int64_t stop, int64_t step = 1);

@@ -18,7 +18,7 @@ bool MayRearrangeWeights(const Call& call) {
   return HasOnly(call.attributes,
                  {"axis", "channels_last", "dilation", "eps", "groups", "on_codes",
                   "output_padding", "pads", "quant_max", "quant_min", "rank", "rounding", "stride",
-                  "transpose_a", "transpose_b", "transposed"}) &&
+                  "transpose_a", "transpose_b", "transposed", kRequantized}) &&
          std::all_of(call.operands.begin() + 1, call.operands.end(),
                      [](const Type& type) { return type.encoding == 0; });
 }
@@ -135,6 +135,31 @@ void MakeAxisInnermost(RuleContext& context, const Match& match) {
                   }));
   if (move.IsIdentity()) return;
   Follow(context, term, 0, context.rewriter.language().MoveOf(move, term.call().operands[0]), term);
+}
+
+// A move of a product's operand or result may reorder the channels among other things. That part
+// is a layout of its own, which the weights take: a pixel shuffle then only moves whole rows.
+void ReorderChannels(RuleContext& context, const Match& match) {
+  Rewriter& rewriter = context.rewriter;
+  const Term& term = match.outer;
+  if (!term.from.lifted || (term.op.Is("conv") && !IsChannelsLast(term.call()))) return;
+  for (const size_t tensor : {size_t{0}, term.operands.size()}) {
+    const Type& type = term.call().tensor(tensor);
+    const Dim rows = *Count(type).DividedBy(type.shape.back());
+    for (const Term& edge : rewriter.Terms(term.tensor(tensor), "permute")) {
+      const Move move = edge.op.move.Inverse();
+      const std::optional<Pieces> pieces = Refine({rows, type.shape.back()}, move.factors());
+      if (!pieces) continue;
+      const AxisOrder destinations = move.Destinations();
+      Shape factors;
+      for (const Piece& piece : *pieces) factors.push_back(piece.extent);
+      const Move part(factors, SortedBy(factors.size(), [&](size_t i) {
+                        return (*pieces)[i].left == 0 ? -1 : destinations[(*pieces)[i].right];
+                      }));
+      if (!part.IsIdentity())
+        Follow(context, term, tensor, rewriter.language().MoveOf(part, type), edge);
+    }
+  }
 }
 
 // conv(x, w) = to_first(conv(to_last(x), to_last(w), channels_last)), and the other way round.

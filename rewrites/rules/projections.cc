@@ -1,6 +1,7 @@
 // Several linears of one input are one linear, whose result is sliced.
 #include <algorithm>
 
+#include "ir/known_attributes.h"
 #include "ir/shape.h"
 #include "rewrites/rules/expansion.h"
 
@@ -13,7 +14,8 @@ constexpr absl::string_view kMergeRule = "merge_projections";
 // A product with a matrix of its own, which has a row for each output, as a bias has an element.
 bool IsProjection(const Rewriter& rewriter, const Term& term) {
   const Call& call = term.call();
-  return term.op.Is("matmul") && call.attributes == Attributes{{"transpose_b", true}} &&
+  return term.op.Is("matmul") && HasOnly(call.attributes, {"transpose_b", kRequantized}) &&
+         call.attributes.GetBool("transpose_b") &&
          call.operands[1].rank() == 2 && rewriter.HasOwnWeights(term) &&
          (call.operands.size() == 2 || call.operands[2].shape == Shape{call.operands[1].shape[0]});
 }
@@ -47,7 +49,7 @@ void SplitProjection(RuleContext& context, const Match& match) {
   }
   Term sliced = match.outer;
   sliced.from.node = linear.from.node;
-  new_nodes.Equate(sliced, new_nodes.Add("linear", operands));
+  new_nodes.Equate(sliced, new_nodes.Linear(operands));
 }
 
 // linear(x, v) = linear(x, cat(v, w))[..., :n], and so for linear(x, w)
@@ -60,6 +62,7 @@ void MergeProjections(RuleContext& context, const Match& match) {
     const Term other = rewriter.term(node);
     if (other.from.lifted && IsProjection(rewriter, other) &&
         other.operands.size() == first.operands.size() &&
+        other.call().attributes == first.call().attributes &&
         other.call().operands[0] == first.call().operands[0]) {
       linears.push_back(other);
     }
@@ -74,7 +77,7 @@ void MergeProjections(RuleContext& context, const Match& match) {
     }
     operands.push_back(new_nodes.Cat(parts, 0));
   }
-  const ValueId merged = new_nodes.Add("linear", operands);
+  const ValueId merged = new_nodes.Linear(operands);
   int64_t start = 0;
   for (const Term& linear : linears) {
     const int64_t stop = start + linear.call().operands[1].shape[0].factor();

@@ -78,6 +78,7 @@ void ComposeMoves(Rewriter& rewriter, ClassId id);
 // layout.cc
 void FollowLayouts(RuleContext& context, const Term& term);
 void MakeAxisInnermost(RuleContext& context, const Match& match);
+void ReorderChannels(RuleContext& context, const Match& match);
 void SwitchChannelsLast(RuleContext& context, const Match& match);
 void TransposeOperands(RuleContext& context, const Match& match);
 
@@ -101,6 +102,7 @@ void MergeProjections(RuleContext& context, const Match& match);
 
 // windows.cc
 void UnfoldConv(RuleContext& context, const Match& match);
+void PatchesAsLinear(RuleContext& context, const Match& match);
 void SplitDepthwise(RuleContext& context, const Match& match);
 void GroupDepthwise(RuleContext& context, const Match& match);
 void PoolAsConv(RuleContext& context, const Match& match);

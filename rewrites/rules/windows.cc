@@ -161,6 +161,36 @@ class Unfolder {
 
 }  // namespace
 
+// conv(x, w, channels_last) = linear(move(x), w), where the windows tile x.
+void PatchesAsLinear(RuleContext& context, const Match& match) {
+  const Call& call = match.outer.call();
+  const Shape& image = call.operands[0].shape;
+  const Shape& weights = call.operands[1].shape;
+  const Shape& result = call.result().shape;
+  if (!IsChannelsLast(call) || call.attributes.GetBool("transposed") || image.size() != 4 ||
+      weights[3] != image[3] || !context.rewriter.HasOwnWeights(match.outer)) {
+    return;
+  }
+  for (const int axis : {0, 1}) {
+    const WindowAxis window = WindowAlong(call, axis);
+    if ((window.stride != window.kernel && result[axis + 1] != 1) || window.dilation != 1 ||
+        window.pad_before + window.pad_after != 0 ||
+        image[axis + 1] != result[axis + 1] * window.kernel) {
+      return;
+    }
+  }
+  Expansion new_nodes(context, match.outer);
+  const Dim line = weights[2] * weights[3];
+  const ValueId lines =
+      new_nodes.View(new_nodes.Operand(0), {result[0] * result[1], weights[1], result[2], line});
+  std::vector<ValueId> operands = {
+      new_nodes.View(new_nodes.Permute(lines, {0, 2, 1, 3}),
+                     {result[0], result[1], result[2], weights[1] * line}),
+      new_nodes.View(new_nodes.Operand(1), {weights[0], weights[1] * line})};
+  if (call.operands.size() > 2) operands.push_back(new_nodes.Operand(2));
+  new_nodes.Equate(new_nodes.Linear(operands));
+}
+
 // conv(x, w) = linear(x[0:], w[0]) + linear(x[1:], w[1]) + ...
 void UnfoldConv(RuleContext& context, const Match& match) {
   const Call& call = match.outer.call();

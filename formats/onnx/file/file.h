@@ -7,11 +7,18 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "formats/onnx/model.h"
+#include "ir/boundary.h"
 
 namespace tautomer::internal::onnx {
 
-absl::StatusOr<Model> ReadModel(const std::string& path, const InputShapes& shapes);
-absl::StatusOr<Model> ParseModel(absl::string_view bytes, const InputShapes& shapes);
+// What the caller wants of the main graph's inputs and outputs.
+struct Declarations {
+  InputShapes shapes;
+  std::vector<BoundaryChange> changes;
+};
+
+absl::StatusOr<Model> ReadModel(const std::string& path, const Declarations& wanted);
+absl::StatusOr<Model> ParseModel(absl::string_view bytes, const Declarations& wanted);
 
 // Everything that `revision` does not replace is written as it was read, including the fields that
 // our schema does not know.

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "formats/onnx/file/boundary.h"
 #include "formats/onnx/file/file.h"
 #include "formats/onnx/file/functions.h"
 #include "formats/onnx/file/messages.h"
@@ -219,7 +220,7 @@ absl::Status DecodeScope(const pb::GraphProto& graph, Messages& messages, Model&
 }
 
 absl::StatusOr<Model> ParseBeside(google::protobuf::io::ZeroCopyInputStream& stream, uintmax_t size,
-                                  std::unique_ptr<DataFolder> folder, const InputShapes& shapes) {
+                                  std::unique_ptr<DataFolder> folder, const Declarations& wanted) {
   if (size > std::numeric_limits<int>::max()) {
     return Invalid("an ONNX file holds at most 2 GB; save the model with external data");
   }
@@ -237,10 +238,11 @@ absl::StatusOr<Model> ParseBeside(google::protobuf::io::ZeroCopyInputStream& str
   Model model = {.ir_version = proto.ir_version(),
                  .opset = OpsetOf(proto),
                  .rewritable = IsRewritable(proto),
-                 .pinned = !shapes.empty(),
+                 .pinned = !wanted.shapes.empty(),
                  .stored = CountNodes(proto),
                  .messages = messages};
-  RETURN_IF_ERROR(PinInputs(shapes, *proto.mutable_graph()));
+  RETURN_IF_ERROR(PinInputs(wanted.shapes, *proto.mutable_graph()));
+  ChangeBoundary(wanted.changes, *proto.mutable_graph());
   if (model.rewritable) RETURN_IF_ERROR(InlineFunctions(proto));
   model.inlined = CountNodes(proto);
   messages->nodes.Swap(proto.mutable_graph()->mutable_node());
@@ -251,19 +253,19 @@ absl::StatusOr<Model> ParseBeside(google::protobuf::io::ZeroCopyInputStream& str
 
 }  // namespace
 
-absl::StatusOr<Model> ReadModel(const std::string& path, const InputShapes& shapes) {
+absl::StatusOr<Model> ReadModel(const std::string& path, const Declarations& wanted) {
   // Streamed, since one more copy of the weights would take longer than all the rest.
   std::ifstream file(path, std::ios::binary);
   if (!file) return absl::ErrnoToStatus(errno, "cannot read");
   google::protobuf::io::IstreamInputStream stream(&file, kStreamBlock);
   std::error_code is_pipe;
   const uintmax_t size = std::filesystem::file_size(path, is_pipe);
-  return ParseBeside(stream, is_pipe ? 0 : size, std::make_unique<DataFolder>(path), shapes);
+  return ParseBeside(stream, is_pipe ? 0 : size, std::make_unique<DataFolder>(path), wanted);
 }
 
-absl::StatusOr<Model> ParseModel(absl::string_view bytes, const InputShapes& shapes) {
+absl::StatusOr<Model> ParseModel(absl::string_view bytes, const Declarations& wanted) {
   google::protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
-  return ParseBeside(stream, bytes.size(), nullptr, shapes);
+  return ParseBeside(stream, bytes.size(), nullptr, wanted);
 }
 
 }  // namespace tautomer::internal::onnx

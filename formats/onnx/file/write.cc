@@ -364,13 +364,10 @@ absl::Status WriteModel(const Model& model, const std::optional<Revision>& revis
   while (folder != nullptr && folder->StillNeeds(data_path, path)) data_path += ".data";
   Assembly assembly;
   Assemble(model, revision, assembly);
-  // Nested, so that both files are complete before either takes its place.
-  return ReplaceFile(path, [&](const std::string& new_model) {
-    return ReplaceFile(data_path, [&](const std::string& new_data) -> absl::Status {
-      RETURN_IF_ERROR(WriteData(assembly, folder,
-                                DataWriter(new_data, std::filesystem::path(data_path).filename())));
-      return WriteProto(assembly.proto, new_model);
-    });
+  return ReplaceFiles({data_path, path}, [&](absl::Span<const std::string> files) -> absl::Status {
+    RETURN_IF_ERROR(WriteData(assembly, folder,
+                              DataWriter(files[0], std::filesystem::path(data_path).filename())));
+    return WriteProto(assembly.proto, files[1]);
   });
 }
 

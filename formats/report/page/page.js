@@ -23,16 +23,27 @@ function abbreviated(value) {
   return `${Number(value.toPrecision(3))}${prefixes[step]}`;
 }
 
+function withUnit(cost) {
+  if (report.unit !== "ns") return `${abbreviated(cost)} ${report.unit}`.trim();
+  const units = ["ns", "µs", "ms", "s"];
+  let step = 0;
+  for (; cost >= 999.5 && step < units.length - 1; ++step) cost /= 1000;
+  return `${Number(cost.toPrecision(3))} ${units[step]}`;
+}
+
 // The summary
+
+const kMostGroups = 200;
+const kMostStretches = 2000;
 
 function showOutcome() {
   const { cost_before: before, cost_after: after } = report;
   const percent = Number(((100 * Math.abs(before - after)) / before).toPrecision(3));
   const change =
     before === after
-      ? `stays at ${abbreviated(after)}`
+      ? `stays at ${withUnit(after)}`
       : `${after < before ? "fell" : "rose"} by ${percent}%, ` +
-        `from ${abbreviated(before)} to ${abbreviated(after)}`;
+        `from ${withUnit(before)} to ${withUnit(after)}`;
   const limit = report.stop_reason.replace("_", " ");
   document.title = byId("title").textContent = title;
   byId("outcome").textContent =
@@ -40,6 +51,37 @@ function showOutcome() {
     `The result is ${report.proven_optimal ? "" : "not "}proven optimal. ` +
     `The search took ${report.seconds.toFixed(2)} s` +
     (report.stop_reason === "saturated" ? "." : ` and hit its ${limit}.`);
+}
+
+function showDearest() {
+  for (const { module, op, count, cost, reason, advice } of report.dearest.slice(0, kMostGroups)) {
+    const share = `${Math.round((100 * cost) / report.cost_after)}%`;
+    const numbers = [share, withUnit(cost), `${count}`].map((text) => element("td", { className: "number" }, text));
+    const verdict = reason ? `No: ${[reason, advice].filter(Boolean).join("; ")}` : "Yes";
+    const texts = [op, module, verdict].map((text) => element("td", {}, text));
+    byId("dearest").tBodies[0].append(element("tr", {}, ...numbers, ...texts));
+  }
+}
+
+// Each stretch of nodes is as long as it takes.
+function showStretches() {
+  const whole = Math.max(report.cost_before, report.cost_after) || 1;
+  for (const [side, stretches] of [["Before", report.stretches_before], ["After", report.stretches_after]]) {
+    const parts = stretches.slice(0, kMostStretches).map(({ delegated, nodes, cost }) =>
+      element("div", {
+        className: delegated ? "after" : "removed",
+        style: `width: ${(100 * cost) / whole}%`,
+        title: `${nodes} nodes, ${withUnit(cost)}`,
+      }),
+    );
+    const count = stretches.filter((stretch) => stretch.delegated).length;
+    byId("stretches").tBodies[0].append(
+      element("tr", {},
+        element("td", { className: "number" }, side),
+        element("td", {}, element("div", { className: "strip" }, ...parts)),
+        element("td", { className: "number" }, `${count} delegated`)),
+    );
+  }
 }
 
 function showOperators() {
@@ -273,6 +315,8 @@ function find(event) {
 }
 
 showOutcome();
+showDearest();
+showStretches();
 showOperators();
 showExplanations("remaining", "Overhead left", 1, "What holds it there",
   report.remaining.map((node) => ({ ...node, remark: node.reason })));

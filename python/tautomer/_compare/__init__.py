@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tautomer._compare.results import Comparison, Measurement, Runnable, largest_difference
+from tautomer._answers import largest_difference, tolerance_for
+from tautomer._compare.results import Comparison, Measurement, Runnable
 from tautomer._optimizer import Backend, Options
 
 if TYPE_CHECKING:
@@ -83,4 +84,5 @@ def compare(
         )
         for side, samples, error in zip(sides, _time_in_turn(sides, seconds), errors, strict=True)
     )
-    return Comparison(stock, optimized, largest_difference(*outputs), pair.tolerance, pair.reports)
+    difference, tolerance = largest_difference(*outputs), tolerance_for(pair.expected)
+    return Comparison(stock, optimized, difference, tolerance, pair.reports, pair.kernels)

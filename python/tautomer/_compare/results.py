@@ -7,9 +7,19 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from tautomer._report import Report
+
+PROFILED_RUNS = 5
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Timed:
+    """Kernels of one kind, as the runtime's own profiler names and times them."""
+
+    name: str
+    count: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -28,28 +38,20 @@ class Pair:
     optimized: Runnable
     expected: Sequence[Any]
     """The outputs of the model itself: in PyTorch, or in ONNX Runtime without its optimizations."""
-    tolerance: float
     reports: Sequence[Report]
+    kernels: Sequence[Timed]
 
 
-def tolerance_for(outputs: Iterable[Any]) -> float:
-    """Returns how far sums in another order may move an output, as a share of its largest value."""
-    return 1e-2 if any(np.asarray(each).dtype == np.float16 for each in outputs) else 1e-4
-
-
-def largest_difference(expected: Sequence[Any], actual: Sequence[Any]) -> float:
-    """Returns it as a share of its output's largest value, or inf if no share describes it."""
-    shares = [0.0 if len(expected) == len(actual) else np.inf]
-    for want, got in zip(map(np.asarray, expected), map(np.asarray, actual), strict=False):
-        if want.shape != got.shape or want.dtype.kind != "f":
-            shares.append(0.0 if np.array_equal(want, got) else np.inf)
-            continue
-        finite = np.isfinite(want)
-        if not np.array_equal(want[~finite], got[~finite], equal_nan=True):
-            return float("inf")
-        want, got = want[finite].astype(float), got[finite].astype(float)
-        shares.append(np.abs(want - got).max(initial=0) / np.abs(want).max(initial=1e-30))
-    return float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).max())
+def grouped(events: Iterable[tuple[str, str, float]]) -> list[Timed]:
+    """Each event is a step of the program, the name of its group, and its time in one run."""
+    steps: dict[tuple[str, str], list[float]] = {}
+    for step, name, seconds in events:
+        steps.setdefault((name, step), []).append(seconds)
+    groups: dict[str, list[float]] = {}
+    for (name, _), times in steps.items():
+        groups.setdefault(name, []).append(statistics.median(times) * len(times) / PROFILED_RUNS)
+    timed = (Timed(name, len(times), sum(times)) for name, times in groups.items())
+    return sorted(timed, key=lambda each: -each.seconds)
 
 
 def _spread(samples: Sequence[float], scale: float, digits: str) -> str:
@@ -81,6 +83,18 @@ class Comparison:
     """The largest between the two, as a share of an output's largest value."""
     tolerance: float
     reports: Sequence[Report]
+    kernels: Sequence[Timed]
+    """Of the optimized program, the slowest first."""
+
+    def explanation(self) -> str:
+        """Says where the optimized program's time goes, and why any of it is not delegated."""
+        whole = sum(each.seconds for each in self.kernels) or 1
+        lines = ["Where the time goes, as measured:"] + [
+            f"{each.seconds / whole:>5.0%} {each.seconds * 1e3:>9.3f} ms {each.count:>5} {each.name}"
+            for each in self.kernels[:_MOST_LISTED]
+        ]
+        # The rest of the report is on single nodes.
+        return "\n".join([*lines, "", self.reports[0].explanation.partition("\nRemoved")[0]])
 
     @property
     def speedup(self) -> float:

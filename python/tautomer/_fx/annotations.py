@@ -35,6 +35,11 @@ def _is_part_of_linear(meta: dict[str, Any]) -> bool:
     return bool(modules) and modules[-1][1] in (torch.nn.Linear, "torch.nn.modules.linear.Linear")
 
 
+def module_of(node: fx.Node) -> str:
+    modules = list((node.meta.get("nn_module_stack") or {}).values())
+    return str(modules[-1][0]) if modules else ""
+
+
 def notes(node: fx.Node) -> dict[str, bool]:
     return {_PART_OF_LINEAR: True} if _is_part_of_linear(node.meta) else {}
 

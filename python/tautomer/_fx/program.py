@@ -12,6 +12,7 @@ from torch.export import ExportedProgram, ExportGraphSignature
 from torch.export.graph_signature import InputKind, InputSpec, OutputKind, TensorArgument
 
 from tautomer._fx import FAKE_TENSORS
+from tautomer._fx.dialects import Dialect
 from tautomer._fx.module import copy_module, dialect_of, optimize_module
 from tautomer._fx.reader import Inputs
 from tautomer._fx.sizes import check_names, typical_sizes
@@ -116,13 +117,22 @@ def copy_program(program: ExportedProgram) -> ExportedProgram:
     return _assemble(program, copy_module(program.graph_module), {})
 
 
+def with_graph_changed(program: ExportedProgram) -> ExportedProgram:
+    """Returns it with the code and the signature that its graph has come to have."""
+    program.graph_module.recompile()
+    return _assemble(program, program.graph_module, {})
+
+
 def optimize_program(
-    program: ExportedProgram, optimizer: Optimizer, shares_buffers: bool = False
+    program: ExportedProgram,
+    optimizer: Optimizer,
+    shares_buffers: bool = False,
+    dialect: Dialect | None = None,
 ) -> tuple[ExportedProgram, Report]:
     """Returns a new program, or `program` itself if nothing is gained, and the report."""
     module = program.graph_module
     optimizer = optimizer.at(typical_sizes(program, optimizer.sizes))
-    dialect = dialect_of(module, optimizer.lowering, program.verifier)
+    dialect = dialect or dialect_of(module, optimizer.lowering, program.verifier)
     optimized = optimize_module(module, optimizer, dialect, _inputs(program, shares_buffers))
     if optimized.module is not module:
         program = _assemble(program, optimized.module, optimized.constants)

@@ -24,7 +24,7 @@ from tautomer._core import (
     Error,
 )
 from tautomer._core import AtenArgumentKind as Kind
-from tautomer._fx.annotations import Annotations, is_bound, notes
+from tautomer._fx.annotations import Annotations, is_bound, module_of, notes
 from tautomer._fx.dialects import Dialect, overload_of
 from tautomer._fx.values import DTYPES, Values, holds_plain_data
 
@@ -183,6 +183,7 @@ class Reader:
             attributes,
             notes(node),
             opaque,
+            module_of(node),
         )
 
     def _items(self, node: fx.Node) -> tuple[list[fx.Node | None], list[AtenValue]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass
+from typing import ClassVar
 
 from executorch.exir.backend.partitioner import Partitioner
 from executorch.exir.pass_manager import PassType
@@ -23,6 +24,12 @@ class Integration:
     """Receives a report on every graph that is optimized."""
     profile: Backend | None = None
     """The caller's, in place of the built-in one."""
+    verify: bool = False
+
+    optimizes_the_rest: ClassVar[bool] = True
+    """Whether its `passes` also serve the portable kernels that run what it leaves."""
+    verifies_itself: ClassVar[bool] = False
+    """Whether it honours `verify`, since the runtime here cannot run its delegates."""
 
     def make_pass(self, backend: Backend) -> EGraphPass:
         result = EGraphPass(

@@ -13,8 +13,9 @@ from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPa
 from executorch.exir.pass_manager import ExportedProgramPassManager, PassManager, PassType
 from torch.export import ExportedProgram
 
+from tautomer._fx.boundary import Boundary
 from tautomer._fx.sizes import check_names
-from tautomer._optimizer import Backend, Options
+from tautomer._optimizer import Backend, Forms, Options, by_name
 from tautomer._report import Report
 from tautomer.executorch._in_place import InPlaceProgramManager
 from tautomer.executorch._integration import Integration
@@ -29,6 +30,7 @@ TransformPasses: TypeAlias = (
 # By back-end id: the module and the name of its `Integration`. Each is imported only when its
 # partitioner is given, because importing a back end may need its SDK.
 _INTEGRATIONS: dict[str, tuple[str, str]] = {
+    "EthosUBackend": ("tautomer.executorch._ethos_u", "EthosUIntegration"),
     "QnnBackend": ("tautomer.executorch._qnn", "QnnIntegration"),
     "XnnpackBackend": ("tautomer.executorch._xnnpack", "XnnpackIntegration"),
 }
@@ -53,8 +55,28 @@ def _passes_of(given: TransformPasses | None, method: str) -> list[PassType]:
 
 
 def _backend_id(partitioner: Partitioner) -> str:
-    spec = getattr(partitioner, "delegation_spec", None)
-    return getattr(spec, "backend_id", "")
+    name = getattr(getattr(partitioner, "delegation_spec", None), "backend_id", "")
+    return "EthosUBackend" if name == "TOSABackend" else name  # One integration serves both.
+
+
+def _boundaries(
+    methods: Mapping[str, ExportedProgram], inputs_as: Forms, outputs_as: Forms
+) -> dict[str, Boundary]:
+    """With several methods, a name is like "encode.x"."""
+    forms = by_name(inputs_as), by_name(outputs_as)
+    if len(methods) == 1:
+        return {name: Boundary(program, *forms) for name, program in methods.items()}
+    for name in (name for each in forms for name in each if name.partition(".")[0] not in methods):
+        raise ValueError(f"'{name}' must start with a method, as in '{next(iter(methods))}.{name}'")
+
+    def of(method: str, given: Mapping[str, str]) -> dict[str, str]:
+        parts = ((*name.partition("."), words) for name, words in given.items())
+        return {name: words for owner, _, name, words in parts if owner == method}
+
+    return {
+        name: Boundary(program, *(of(name, each) for each in forms))
+        for name, program in methods.items()
+    }
 
 
 def to_edge_transform_and_lower(
@@ -67,6 +89,9 @@ def to_edge_transform_and_lower(
     *,
     backend: Backend | None = None,
     reports: list[Report] | None = None,
+    inputs_as: Forms = None,
+    outputs_as: Forms = None,
+    verify: bool = False,
     **options: Unpack[Options],
 ) -> exir.EdgeProgramManager:
     """Takes the arguments of `executorch.exir.to_edge_transform_and_lower`, and stands in for it.
@@ -79,6 +104,9 @@ def to_edge_transform_and_lower(
         backend: A profile in place of the built-in one: for the partitioner's back end, or
             without a known partitioner for the portable kernels.
         reports: Receives a report on every graph that is optimized.
+        inputs_as: By name, how the caller has inputs from now on: `{"x": "nhwc,int8"}`.
+        outputs_as: The same for outputs, by name or position.
+        verify: Run the result, and raise `tautomer.Error` if it gives other answers.
         **options: See `tautomer.Options`.
     """
     methods = programs if isinstance(programs, dict) else {"forward": programs}
@@ -88,6 +116,8 @@ def to_edge_transform_and_lower(
         )
     if not isinstance(partitioner, dict):
         partitioner = dict.fromkeys(methods, partitioner or [])
+    boundaries = _boundaries(methods, inputs_as, outputs_as)
+    methods = {name: boundary.program for name, boundary in boundaries.items()}
     check_names(list(methods.values()), options.get("sizes") or {})
     ids = {name: {_backend_id(each) for each in partitioner.get(name, [])} for name in methods}
     known = [each for each in _INTEGRATIONS if any(each in used for used in ids.values())]
@@ -95,21 +125,29 @@ def to_edge_transform_and_lower(
         raise ValueError(
             f"backend= is one profile, and the partitioners are of {' and '.join(known)}"
         )
-    settings = (options, len(methods) > 1, [] if reports is None else reports)
+    reports = [] if reports is None else reports
+    first_report, settings = len(reports), (options, len(methods) > 1, reports)
     stock = Integration(*settings, None if known else backend)
     portable = stock.make_pass("portable")  # Also checks the options before anything slow happens.
     integrations: dict[str, Integration] = {
-        each: getattr(importlib.import_module(module), name)(*settings, backend)
+        each: getattr(importlib.import_module(module), name)(*settings, backend, verify)
         for each, (module, name) in _INTEGRATIONS.items()
         if each in known
     }
+    delegated = set().union(*ids.values())
+    runs_here = delegated <= {"XnnpackBackend"}
+    checked = {name for name, each in integrations.items() if each.verifies_itself}
+    if verify and not runs_here and not delegated <= checked:
+        raise ValueError(f"verify= cannot run {' with '.join(sorted(delegated))} on this machine")
     before = {name: _passes_of(transform_passes, name) for name in methods}
     after: dict[str, list[PassType]] = {name: [] for name in methods}
     for name, used in ids.items():
         if not used:
             before[name].append(portable)
         elif len(used) == 1 and used <= integrations.keys():
-            before[name] += integrations[next(iter(used))].passes()
+            integration = integrations[next(iter(used))]
+            before[name] += integration.passes()
+            after[name] += [] if integration.optimizes_the_rest else [portable]
         else:
             after[name].append(portable)
 
@@ -127,4 +165,12 @@ def to_edge_transform_and_lower(
             compile_config,
             generate_etrecord,
         )
-    return InPlaceProgramManager(lowered.transform(after) if any(after.values()) else lowered)
+    result = InPlaceProgramManager(lowered.transform(after) if any(after.values()) else lowered)
+    for index, boundary in zip(range(first_report, len(reports)), boundaries.values(), strict=False):
+        reports[index] = boundary.described(reports[index])
+    if verify and runs_here:
+        from tautomer.executorch import _verify
+
+        given = methods, transform_passes, partitioner, constant_methods, compile_config
+        _verify.verify(methods, result, lambda: exir.to_edge_transform_and_lower(*given))
+    return result

@@ -3,9 +3,9 @@
 import pytest
 import tomlkit
 import torch
-
 from bench.calibration import fit, lowered, probes, ranking
-from bench.runtime import Timing
+
+from tautomer.executorch._runtime import Timing
 
 
 def test_known_rates_are_recovered_from_real_probes():

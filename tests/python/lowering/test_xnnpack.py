@@ -21,8 +21,8 @@ from ways_in import Net
 from bench.lowering import overhead, xnnpack, xnnpack_overhead
 from bench.lowering.harness import assert_same_outputs
 from bench.lowering.xnnpack import TOLERANCE
-from bench.runtime import Executable
 from tautomer.executorch import EGraphPass, to_edge_transform_and_lower
+from tautomer.executorch._runtime import Executable
 
 # A delegate or a graph that is left as it is would pass every comparison.
 pytestmark = pytest.mark.filterwarnings("error:.* as (it is|they are)")

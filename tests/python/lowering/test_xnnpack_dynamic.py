@@ -17,8 +17,8 @@ from ways_in import Net
 
 import tautomer
 import tautomer.executorch
-from bench.runtime import Executable
 from examples import generate
+from tautomer.executorch._runtime import Executable
 
 pytestmark = pytest.mark.filterwarnings("error:.* as it is")
 

@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves
 
 import tautomer
 import tautomer.executorch
-from bench.runtime import Executable
+from tautomer.executorch._runtime import Executable
 
 BUILD = Path(os.environ.get("TAUTOMER_BUILD_DIR", Path(__file__).parents[3] / "build/dev"))
 TOLERANCE = 1e-4

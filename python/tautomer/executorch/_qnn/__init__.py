@@ -9,7 +9,7 @@ from executorch import exir
 from torch import fx
 from torch.export import ExportedProgram
 
-from tautomer._optimizer import Optimizer, Options
+from tautomer._optimizer import Backend, Optimizer, Options
 from tautomer._report import Report
 from tautomer.executorch._integration import Integration
 from tautomer.executorch._qnn import hook
@@ -34,7 +34,7 @@ class QnnIntegration(Integration):
 
 
 def to_edge_transform_and_lower_to_qnn(
-    *args: Any, reports: list[Report] | None = None, **kwargs: Any
+    *args: Any, reports: list[Report] | None = None, backend: Backend | None = None, **kwargs: Any
 ) -> exir.EdgeProgramManager:
     """Takes the arguments of ExecuTorch's function of this name, and stands in for it.
 
@@ -42,10 +42,11 @@ def to_edge_transform_and_lower_to_qnn(
 
     Args:
         reports: Receives a report on every partition that is optimized.
+        backend: A profile in place of `qnn`.
         **kwargs: Those of `tautomer.Options` are Tautomer's, and the rest ExecuTorch's.
     """
     from executorch.backends.qualcomm.utils import utils
 
     options: Any = {name: kwargs.pop(name) for name in Options.__annotations__ if name in kwargs}
-    with QnnIntegration(options, True, [] if reports is None else reports).lowering():
+    with QnnIntegration(options, True, [] if reports is None else reports, backend).lowering():
         return utils.to_edge_transform_and_lower_to_qnn(*args, **kwargs)

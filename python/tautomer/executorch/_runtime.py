@@ -8,8 +8,11 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import executorch.kernels.quantized  # noqa: F401
 import torch
+from executorch import exir
 from executorch.extension.pybindings import portable_lib
 
 
@@ -19,11 +22,19 @@ def use_threads(count: int) -> None:
         portable_lib._unsafe_reset_threadpool(count)
 
 
+def to_executorch(edge: exir.EdgeProgramManager) -> Any:
+    """torchao's quantized embeddings have a kernel only once they are fused."""
+    nodes = (node for name in edge.methods for node in edge.exported_program(name).graph.nodes)
+    fuses = any("torchao" in str(node.target) for node in nodes)
+    return edge.to_executorch(exir.ExecutorchBackendConfig(do_quant_fusion_and_const_prop=fuses))
+
+
 class Executable:
     """A loaded method."""
 
-    def __init__(self, pte: bytes, method: str = "forward", threads: int = 1) -> None:
-        use_threads(threads)
+    def __init__(self, pte: bytes, method: str = "forward", threads: int | None = 1) -> None:
+        if threads is not None:
+            use_threads(threads)
         self._clock = time.thread_time_ns if threads == 1 else time.perf_counter_ns
         self._pte = pte  # The runtime does not copy it.
         self._program = portable_lib._load_program_from_buffer(pte)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.nn import functional
-
-from bench.lowering import xnnpack
+from torchao.quantization.pt2e import quantize_pt2e
 
 _Function = Callable[..., Any]
 
@@ -79,10 +79,18 @@ class Probe:
     module: nn.Module
     inputs: tuple[Tensor, ...]
     quantized: bool = False
+    crossings: int = 0
+    """Between the delegate and the portable kernels, if it is there to time those."""
 
     def export(self) -> ExportedProgram:
-        module = xnnpack.quantize(self.module, [self.inputs]) if self.quantized else self.module
-        return torch.export.export(module, self.inputs)
+        program = torch.export.export(self.module, self.inputs)
+        if not self.quantized:
+            return program
+        scheme = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True)
+        quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(scheme)
+        observed = quantize_pt2e.prepare_pt2e(program.module(), quantizer)
+        observed(*self.inputs)
+        return torch.export.export(quantize_pt2e.convert_pt2e(observed), self.inputs)
 
 
 def _quantize(x: Tensor) -> Any:
@@ -144,15 +152,12 @@ def _crossing(x: Tensor, steps: str) -> Tensor:
     return x
 
 
-def crossings() -> Iterator[tuple[Probe, Probe, int]]:
-    """Yields the same operators in two orders, and how many more crossings the second has."""
+def _crossings() -> Iterator[Probe]:
+    """Yields the same operators in two orders."""
     for size in (16, 1 << 17):
-        x = torch.randn(size)
-        apart, mixed = (
-            Probe(steps, _Call(functools.partial(_crossing, steps=steps)), (x,))
-            for steps in ("d" * 9 + "p" * 9, "dp" * 9)
-        )
-        yield apart, mixed, 16
+        for steps, count in (("d" * 9 + "p" * 9, 2), ("dp" * 9, 18)):
+            module = _Call(functools.partial(_crossing, steps=steps))
+            yield Probe(steps, module, (torch.randn(size),), crossings=count)
 
 
 def probes(backend: str) -> Iterator[Probe]:
@@ -170,6 +175,8 @@ def probes(backend: str) -> Iterator[Probe]:
             yield Probe("dequantize", _Call(_dequantize), (_quantize(x),))
             # A second element type tells the rate per byte from that per element.
             yield Probe("int8 transpose", _Call(_MOVEMENT["transpose"]), (_quantize(x),))
+    if delegated:
+        yield from _crossings()
     for length in (8, 24):
         chain = _Call(functools.partial(_chain, length=length))
         yield Probe("chain", chain, (torch.randn(4, 4),))

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import executorch.kernels.quantized  # noqa: F401
 from executorch import exir
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from torch.export import ExportedProgram
@@ -18,10 +19,6 @@ from tautomer.executorch import EGraphPass
 from tautomer.executorch._xnnpack import hook, inside
 from tautomer.executorch._xnnpack.delegate import Delegate
 from tautomer.executorch._xnnpack.reader import Reader
-
-
-def pricer(profile: str) -> Optimizer:
-    return Optimizer(profile, {"time_limit": 0})
 
 
 @dataclass(frozen=True)

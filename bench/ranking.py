@@ -12,10 +12,12 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bench import latency, runtime, zoo
-from bench.calibration import lowered
+from bench import latency, zoo
 from bench.lowering import harness, xnnpack
 from bench.table import print_row
+from tautomer._calibrate import lowered
+from tautomer._optimizer import Optimizer
+from tautomer.executorch import _runtime as runtime
 
 TARGET = 0.90
 
@@ -38,7 +40,7 @@ def measure(name: str, backend: str, precision: str) -> list[Program]:
     exported = xnnpack.export(name, precision)
     variants = (lowered.lower(exported, backend, *each) for each in _VARIANTS[backend])
     distinct = {each.pte: each for each in variants if runtime.loads(each.pte)}
-    inside, outside = lowered.pricer("xnnpack"), lowered.pricer("portable")
+    inside, outside = Optimizer("xnnpack", {}).idle(), Optimizer("portable", {}).idle()
     costs = (
         sum(totals.cost for totals in (*each.inside(inside), *each.outside(outside)))
         for each in distinct.values()
