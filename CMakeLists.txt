@@ -14,6 +14,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(cmake/targets.cmake)
+if(SKBUILD)
+  include(cmake/missing_packages.cmake)
+endif()
 find_package(absl REQUIRED)
 
 # Each folder may use only those above it.

@@ -16,13 +16,17 @@ unexport PYTHONDONTWRITEBYTECODE
 # With relative paths, the release, check and wheel builds share their objects.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build demo test test-cpp test-python test-wheel soak sanitize sanitize-threads fuzz \
-        bench bench-egraph lint format help check-configure check-build asan-build
+.PHONY: build wheel demo test test-cpp test-python test-wheel soak sanitize sanitize-threads fuzz \
+        bench bench-quick bench-build bench-egraph lint format help check-configure check-build asan-build
 
 build: ## Build the library and optimize-egraph in build/release
 	@$(INSTALL_PACKAGES) build
 	cmake --preset release --log-level=WARNING
 	cmake --build build/release -j $(JOBS)
+
+wheel: $(VENV)/requirements.txt ## Build a wheel that holds its libraries, in dist
+	@$(INSTALL_PACKAGES) build
+	PATH="$(BIN):$$PATH" scripts/build_wheel.sh $(BIN)/python dist
 
 demo: build ## Optimize a small Swin Transformer and verify the result
 	build/release/bin/optimize-egraph examples/swin.pt2 -o build/swin.pt2 --html build/swin.html --verify
@@ -59,12 +63,11 @@ fuzz: asan-build $(VENV)/requirements.txt ## Fuzz each reader for ten minutes
 	ls build/corpus | xargs -P $(JOBS) -I @ build/asan/fuzz/fuzz_@ build/corpus/@ \
 	  -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -artifact_prefix=build/@-
 
-bench: $(VENV)/requirements.txt ## Compare with greedy passes; writes build/results
-	@$(INSTALL_PACKAGES) build test bench
-	cmake --preset release --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
-	  -DTAUTOMER_BUILD_BENCHMARKS=ON -DTAUTOMER_BUILD_PYTHON=ON
-	cmake --build build/release -j $(JOBS)
+bench: bench-build ## Run every benchmark; writes build/results
 	PYTHONPATH=$(abspath build/release/python) $(BIN)/python -m bench $(BENCH_FLAGS)
+
+bench-quick: bench-build ## Time the pretrained models with and without Tautomer
+	PYTHONPATH=$(abspath build/release/python) $(BIN)/python -m bench --parts pretrained
 
 bench-egraph: $(VENV)/requirements.txt ## Time saturation beside egg and egglog; needs cargo
 	@$(INSTALL_PACKAGES) build
@@ -90,6 +93,12 @@ format: $(VENV)/requirements.txt ## Format all code
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+bench-build: $(VENV)/requirements.txt
+	@$(INSTALL_PACKAGES) build test bench
+	cmake --preset release --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
+	  -DTAUTOMER_BUILD_BENCHMARKS=ON -DTAUTOMER_BUILD_PYTHON=ON
+	cmake --build build/release -j $(JOBS)
 
 check-configure: $(VENV)/requirements.txt
 	@$(INSTALL_PACKAGES) build test

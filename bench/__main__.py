@@ -49,6 +49,8 @@ PARTS = {
     "xnnpack-int8": Part("XNNPACK int8", "bench.lowering.xnnpack --precisions int8", _LOWERS),
     "qnn": Part("Qualcomm int8", "bench.lowering.qnn"),
     "arm": Part("Arm's propagation", "bench.lowering.arm"),
+    "ethos-u85": Part("Ethos-U85", "bench.ethos_u --npu ethos-u85-256"),
+    "ethos-u55": Part("Ethos-U55", "bench.ethos_u --npu ethos-u55-128"),
     "methods": Part("Methods", "bench.optimizer.methods", ("models", "program", "cache")),
     "onnx": Part("ONNX", "bench.onnx --precisions float uint8"),
     "latency": Part("Latency", "bench.latency", _LOWERS),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 from typing import Any
+from unittest import mock
 
 from torch import fx
 from torch._export import utils
@@ -38,3 +39,17 @@ def skip_idle_retracing() -> None:
     # Each pass copies every node's history, which nothing changes.
     history: Any = fx.traceback.NodeSource
     history.__deepcopy__ = lambda self, _: self
+    _skip_code_between_partitions()
+
+
+def _skip_code_between_partitions() -> None:
+    """Cutting out each partition writes the whole graph's Python again, which nothing runs."""
+    from executorch.exir import lowered_backend_module
+
+    legalize = lowered_backend_module.legalize_graph
+
+    def legalize_without_code(module: fx.GraphModule) -> None:
+        with mock.patch.object(type(module), "recompile", lambda _: None):
+            legalize(module)
+
+    lowered_backend_module.legalize_graph = legalize_without_code

@@ -11,6 +11,8 @@ tautomer_configure(tautomer_python)
 target_compile_definitions(tautomer_python PRIVATE TAUTOMER_VERSION="${Tautomer_VERSION}")
 target_link_libraries(tautomer_python PRIVATE Tautomer::aten Tautomer::optimizer Tautomer::onnx
                                               Tautomer::report)
+# PyTorch, ONNX and ONNX Runtime have an Abseil and a protobuf of their own.
+target_link_options(tautomer_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(tautomer_python PROPERTIES OUTPUT_NAME _core
                                                  LIBRARY_OUTPUT_DIRECTORY ${package})
 

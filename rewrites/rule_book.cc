@@ -94,7 +94,10 @@ bool MayRespell(const Algorithm& rule, const StepGuard& guard, const Term& term)
   if (term.op.Is("dequantize")) return HasKnownAttributes(call);
   Attributes attributes = call.attributes;
   if (rule.set == "channels" || rule.set == "projections") attributes.Erase(kRequantized);
-  if (!term.op.info->Knows(attributes) || guard.IsIntegerKernel(term.from.node)) return false;
+  // Once it has passed the dequantize, movement is no kernel any more.
+  const bool moves_codes = term.op.Has(kCopies) && IsInteger(call.result().dtype);
+  if (!term.op.info->Knows(attributes) || (guard.IsIntegerKernel(term.from.node) && !moves_codes))
+    return false;
   return rule.grade == Grade::kExact || (guard.MayRound(term.from.node) && is_f32(call.result()) &&
                                          std::ranges::all_of(call.operands, is_f32));
 }

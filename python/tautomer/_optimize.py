@@ -86,7 +86,8 @@ def optimize(
         if verify:
             arguments = examples.arguments_for(boundary.program)
             expected, actual = (
-                examples.arrays(examples.run(each, arguments)) for each in (boundary.program, result)
+                examples.arrays(examples.run(each, arguments))
+                for each in (boundary.program, result)
             )
             _answers.verify(expected, actual, "in PyTorch")
         return Result(result, boundary.described(report))

@@ -44,9 +44,23 @@ cp "$root/examples/swin.pt2" "$root/examples/lower_to_pte.py" .
 
 "$python" -m venv wheel
 rm -rf "${root:?}/$SKBUILD_BUILD_DIR"
-CCACHE_BASEDIR=$root wheel/bin/pip wheel -q --no-deps -w dist "$root"
-wheel/bin/pip install -q dist/tautomer-*.whl
+PATH=$(dirname "$python"):$PATH CCACHE_BASEDIR=$root "$root/scripts/build_wheel.sh" "$python" dist
+wheel/bin/pip install -q dist/tautomer-*manylinux*.whl
+
+# Every library that it loads is its own, or one that any Linux has.
+readarray -t programs < <(find wheel -type f \( -name '_core.*.so' -o -name optimize-egraph -size +100k \))
+((${#programs[@]} == 2))
+if ldd "${programs[@]}" | grep ' => ' | grep -vE 'tautomer.libs/|lib(c|m|z|gcc_s|stdc\+\+|pthread|dl)\.so'; then
+  exit 1
+fi
 run_installed wheel
+for order in "tautomer, onnx, onnxruntime, torch" "torch, onnxruntime, onnx, tautomer"; do
+  wheel/bin/python - <<PYTHON
+import $order
+text = '<ir_version: 9, opset_import: ["": 18]> g (float[2] x) => (float[2] y) { a = Relu(x) y = Relu(a) }'
+assert len(tautomer.optimize(onnx.parser.parse_model(text), verify=True).program.graph.node) == 1
+PYTHON
+done
 
 "$python" -m venv git
 TMPDIR=$scratch CCACHE_BASEDIR=$scratch git/bin/pip install -q "git+file://$root"

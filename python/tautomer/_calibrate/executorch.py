@@ -59,7 +59,9 @@ def write(prepared: Sequence[Prepared], backend: str, folder: Path) -> None:
     for number, each in enumerate(prepared):
         (folder / f"{number:03}.pte").write_bytes(each.pte)
         amounts = [[*key, amount] for key, amount in each.sample.amounts.items()]
-        rows.append({"name": each.sample.name, "amounts": amounts, "crossings": each.sample.crossings})
+        rows.append(
+            {"name": each.sample.name, "amounts": amounts, "crossings": each.sample.crossings}
+        )
     index = {"version": _FORMAT_VERSION, "backend": backend, "probes": rows}
     (folder / _INDEX).write_text(json.dumps(index, indent=1))
 

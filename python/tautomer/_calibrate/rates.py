@@ -102,7 +102,9 @@ def fit(profile: Any, samples: Sequence[Sample], times: Sequence[float]) -> list
     """Sets the rates in `profile`, and returns each probe's predicted over its measured time."""
     timed = list(zip(samples, times, strict=True))
     _fit_crossing(profile, ((each.crossings, time) for each, time in timed if each.crossings))
-    names, amounts, times = zip(*((x.name, x.amounts, t) for x, t in timed if not x.crossings), strict=True)
+    names, amounts, times = zip(
+        *((x.name, x.amounts, t) for x, t in timed if not x.crossings), strict=True
+    )
     return list(zip(names, _fit_kernels(profile, amounts, times), strict=True))
 
 

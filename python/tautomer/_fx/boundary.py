@@ -48,7 +48,9 @@ class _Form:
         if not self.order:
             return x
         order = sorted(self.order, key=self.order.__getitem__) if back else self.order
-        x = call(torch.ops.aten.permute.default, self.dequantize(call, x) if self.grid else x, order)
+        x = call(
+            torch.ops.aten.permute.default, self.dequantize(call, x) if self.grid else x, order
+        )
         x = call(torch.ops.aten.clone.default, x, memory_format=torch.contiguous_format)
         return self.quantize(call, x) if self.grid else x
 
@@ -90,7 +92,9 @@ def _port(node: fx.Node, form: _Form | None) -> Port:
 class Boundary:
     """Holds `program`, which is a changed copy if anything was asked for."""
 
-    def __init__(self, program: ExportedProgram, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> None:
+    def __init__(
+        self, program: ExportedProgram, inputs: Mapping[str, str], outputs: Mapping[str, str]
+    ) -> None:
         self.program = program
         self._forms: dict[fx.Node, _Form] = {}
         if not inputs and not outputs:

@@ -166,7 +166,9 @@ def to_edge_transform_and_lower(
             generate_etrecord,
         )
     result = InPlaceProgramManager(lowered.transform(after) if any(after.values()) else lowered)
-    for index, boundary in zip(range(first_report, len(reports)), boundaries.values(), strict=False):
+    for index, boundary in zip(
+        range(first_report, len(reports)), boundaries.values(), strict=False
+    ):
         reports[index] = boundary.described(reports[index])
     if verify and runs_here:
         from tautomer.executorch import _verify

@@ -1,26 +1,60 @@
 """The tools that time programs and fit profiles. Nothing here asserts a time."""
 
+import subprocess
+import sys
+
 import pytest
 import tomlkit
 import torch
-from bench.calibration import fit, lowered, probes, ranking
 
+from bench import ranking
+from tautomer import _core
+from tautomer._calibrate import executorch, lowered, probes, rates
+from tautomer._optimizer import Optimizer
+from tautomer.executorch import _traces
 from tautomer.executorch._runtime import Timing
 
 
-def test_known_rates_are_recovered_from_real_probes():
-    profile = tomlkit.parse((fit.BACKENDS / "xnnpack/profile.toml").read_text())
+@pytest.fixture(scope="module")
+def softmaxes():
     chosen = [probe for probe in probes.probes("xnnpack") if probe.name == "softmax"]
-    samples = fit.prepare(profile, "xnnpack", chosen)
-    assert all(nanoseconds > 0 for nanoseconds in fit.measure(samples[:1]))
+    profile = tomlkit.parse(_core.profile_text("xnnpack"))
+    return executorch.prepare(profile, "xnnpack", chosen, lambda _: None)
 
-    shapes = [probe.inputs[0].shape for probe in chosen]
-    times = [700 + 0.375 * shape.numel() for shape in shapes]
-    ratios = fit.fit(profile, [sample.features for sample in samples], times)
 
-    assert ratios == pytest.approx([1] * len(samples))
+def softmax_row(profile):
     (row,) = (row for row in profile["kernel"] if "softmax" in row["ops"])
-    assert row["element"] == 0.375
+    return row
+
+
+def test_known_rates_are_recovered_from_real_probes(softmaxes):
+    assert all(nanoseconds > 0 for nanoseconds in executorch.measure(softmaxes[:1]))
+    samples = [each.sample for each in softmaxes]
+    times = [700 + 0.375 * each.inputs[0].numel() for each in softmaxes]
+    for size, count in ((64, 2), (64, 18), (6400, 2), (6400, 18)):
+        samples.append(rates.Sample("crossing", {}, (count, size)))
+        times.append(5000 + count * (300 + (size > 64) * 0.5 * size))
+
+    ratios = rates.fit(profile := tomlkit.parse(_core.profile_text("xnnpack")), samples, times)
+
+    assert [ratio for _, ratio in ratios] == pytest.approx([1] * len(softmaxes))
+    assert softmax_row(profile)["element"] == 0.375
+    assert (profile["crossing"]["launch"], profile["crossing"]["byte"]) == (300, 0.5)
+
+
+def test_a_profile_is_fitted_to_a_devices_files(softmaxes, tmp_path):
+    executorch.write(softmaxes, "xnnpack", tmp_path)
+    with pytest.raises(ValueError, match=r"lacks 4 ETDump files, such as 000\.etdump"):
+        executorch.read("xnnpack", tmp_path)
+    for path, each in zip(sorted(tmp_path.glob("*.pte")), softmaxes, strict=True):
+        path.with_suffix(".etdump").write_bytes(_traces.record(path.read_bytes(), each.inputs, 3))
+
+    command = [sys.executable, "-m", "tautomer", "calibrate", "xnnpack", "--read", tmp_path]
+    subprocess.run([*command, "-o", fitted := tmp_path / "my.toml"], check=True)
+
+    assert Optimizer(fitted, {}).lowering == "xnnpack"
+    built_in = softmax_row(tomlkit.parse(_core.profile_text("xnnpack")))["element"]
+    assert 0 < softmax_row(tomlkit.parse(fitted.read_text()))["element"] != built_in
 
 
 @pytest.mark.parametrize(
@@ -39,7 +73,7 @@ def test_an_optimized_delegate_with_a_scalar_argument_is_priced():
             return x.sum().clone(), x.mT.neg().mT
 
     program = torch.export.export(Model(), (torch.randn(4, 6),))
-    pricer = lowered.pricer("xnnpack")
+    pricer = Optimizer("xnnpack", {}).idle()
     stock, ours = (
         sum(each.cost for each in lowered.lower(program, "xnnpack", within=within).inside(pricer))
         for within in (None, "xnnpack")

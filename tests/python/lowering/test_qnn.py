@@ -1,7 +1,6 @@
 """The Qualcomm back end's real quantizer, passes and op builders, with a stand-in for the SDK."""
 
 import copy
-import importlib.metadata
 
 import pytest
 import torch
@@ -11,6 +10,7 @@ from bench.lowering import overhead
 from bench.lowering.harness import assert_same_outputs
 from bench.lowering.qnn import emulator, pipeline, sdk
 from tautomer.executorch import to_edge_transform_and_lower, to_edge_transform_and_lower_to_qnn
+from tautomer.executorch._qnn import hook
 
 pytestmark = pytest.mark.filterwarnings("error:Tautomer leaves")
 
@@ -185,12 +185,9 @@ def test_a_partitioner_given_to_the_general_entry_point():
         assert_same_outputs(model, emulator.Program(ours.exported_program()), INPUTS, 1e-5)
 
 
-def test_an_unknown_release_gets_the_stock_lowering_and_a_warning(block, monkeypatch):
+def test_an_unknown_pass_gets_the_stock_lowering_and_a_warning(block, monkeypatch):
     model, stock, _, _ = block
-    real = importlib.metadata.version
-    monkeypatch.setattr(
-        importlib.metadata, "version", lambda name: "9.0" if name == "executorch" else real(name)
-    )
-    with pytest.warns(UserWarning, match="Qualcomm back end of ExecuTorch 9.0"):
+    monkeypatch.setattr(hook, "_KNOWN_PASSES", hook._KNOWN_PASSES - {"FoldQDQ"})
+    with pytest.warns(UserWarning, match="unknown pass FoldQDQ"):
         ours = pipeline.lower(model, INPUTS[0], to_edge_transform_and_lower_to_qnn)
     assert pipeline.count(ours.exported_program()) == pipeline.count(stock.exported_program())

@@ -1,6 +1,5 @@
 """Lowering to XNNPACK, down to `.pte` files that run beside the stock ones."""
 
-import importlib.metadata
 from dataclasses import dataclass
 
 import pytest
@@ -23,6 +22,7 @@ from bench.lowering.harness import assert_same_outputs
 from bench.lowering.xnnpack import TOLERANCE
 from tautomer.executorch import EGraphPass, to_edge_transform_and_lower
 from tautomer.executorch._runtime import Executable
+from tautomer.executorch._xnnpack import hook
 
 # A delegate or a graph that is left as it is would pass every comparison.
 pytestmark = pytest.mark.filterwarnings("error:.* as (it is|they are)")
@@ -281,14 +281,9 @@ def test_each_method_is_lowered_for_its_own_partitioner():
         assert_same_outputs(model, Executable(final.buffer, name), inputs, TOLERANCE)
 
 
-def test_another_release_gets_a_warning_and_stock_delegates(monkeypatch):
-    version = importlib.metadata.version
-    monkeypatch.setattr(
-        importlib.metadata,
-        "version",
-        lambda name: "9.0.0" if name == "executorch" else version(name),
-    )
-    with pytest.warns(UserWarning, match="needs ExecuTorch 1.5, and 9.0.0 is installed"):
+def test_another_schema_gets_a_warning_and_stock_delegates(monkeypatch):
+    monkeypatch.setitem(hook._FIELDS, "XNNCopy", "input_id output_id")
+    with pytest.warns(UserWarning, match="this ExecuTorch has another XNNCopy"):
         edge = lower(export(mixer(), draw(1, 5, 7, 8)[0]))
     assert xnnpack_overhead.count(edge.exported_program())["permute"] > 0
 

@@ -69,7 +69,9 @@ class Builder:
         """Returns it as an image with so many channels, in the shape that it has if that is one."""
         shape = self.source(tensor).shape
         keeps = len(shape) == 4 and shape[0] == 1 and shape[-1] == channels and min(shape[1:3]) > 1
-        return self.reshape(tensor, shape if keeps else image(math.prod(shape) // channels, channels))
+        return self.reshape(
+            tensor, shape if keeps else image(math.prod(shape) // channels, channels)
+        )
 
     def transpose(self, tensor: Tensor, shape: Shape, order: Sequence[int]) -> Tensor:
         result = tuple(shape[axis] for axis in order)
@@ -77,7 +79,10 @@ class Builder:
 
     def slice(self, tensor: Tensor, shape: Shape, axis: int, start: int, stop: int) -> Tensor:
         """Vela takes one slice into its reader, and copies for any before it. So two are joined."""
-        whole, result = self.reshape(tensor, shape), (*shape[:axis], stop - start, *shape[axis + 1 :])
+        whole, result = (
+            self.reshape(tensor, shape),
+            (*shape[:axis], stop - start, *shape[axis + 1 :]),
+        )
         whole, earlier = self._slices.get(whole, (whole, [0] * len(shape)))
         starts = [first + start * (each == axis) for each, first in enumerate(earlier)]
         part = self.add("SLICE", [whole, sizes(starts), sizes(result)], result)

@@ -35,7 +35,9 @@ def rewriting(rewrite: Rewrite) -> Iterator[None]:
         thread = threading.get_ident()
 
         def rewritten(flatbuffer: bytes, spec: Any) -> bytes:
-            return rewrite(bytes(flatbuffer), spec) if threading.get_ident() == thread else flatbuffer
+            return (
+                rewrite(bytes(flatbuffer), spec) if threading.get_ident() == thread else flatbuffer
+            )
 
         def rewrite_and_compile(flatbuffer: bytes, spec: Any) -> Any:
             return compile_tosa(rewritten(flatbuffer, spec), spec)

@@ -50,10 +50,11 @@ def _region(quantize: fx.Node) -> set[fx.Node]:
     return region if closed and len(region) > 2 else set()
 
 
-def _visible(graph: fx.Graph) -> set[fx.Node]:
-    """Returns the regions, and the arithmetic on numbers that gives their indices."""
+def _visible(program: ExportedProgram) -> set[fx.Node]:
+    """Returns the regions, and the arithmetic on constants that gives their indices."""
+    graph, given = program.graph, program.graph_signature.user_inputs
     visible: set[fx.Node] = set()
-    counted: set[fx.Node] = set()
+    counted = {node for node in graph.find_nodes(op="placeholder") if node.name not in given}
     for node in graph.nodes:
         if _operator(node) == "quantize_per_tensor":
             visible |= _region(node)
@@ -73,7 +74,7 @@ class _Dialect(EdgeDialect):
     def describe(self, name: str, node: fx.Node) -> tuple[str, dict[str, str]]:
         """No two hidden nodes are equal, since each reader needs a dequantize of its own."""
         shown = node.name in self._visible or overload_of(node.target) is None
-        return (name, {}) if shown else (f"arm.{_operator(node)}", {"node": node.name})
+        return (name, {}) if shown else ("arm.kernel", {"node": node.name})
 
 
 class MoveCodes(ExportedProgramPassBase):  # type: ignore[misc]
@@ -83,7 +84,7 @@ class MoveCodes(ExportedProgramPassBase):  # type: ignore[misc]
 
     def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
         graph, program = exported_program.graph, exported_program
-        if (visible := _visible(graph)) and not graph.find_nodes(op="get_attr"):
+        if (visible := _visible(program)) and not graph.find_nodes(op="get_attr"):
             program, report = optimize_program(
                 program, self._optimizer, self._shares_buffers, _Dialect(graph, visible)
             )

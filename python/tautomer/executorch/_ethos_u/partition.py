@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from tautomer import _report
 from tautomer._optimizer import Optimizer
@@ -18,44 +20,52 @@ from tautomer.executorch._ethos_u.writer import Writer
 # The operators whose fastest spellings may need more memory than their plainest.
 _CHOICES = ("sum", "amax", "permute")
 
-_Candidate = tuple[vela.Estimate, bytes]
+
+@dataclass(frozen=True)
+class _Candidate:
+    flatbuffer: bytes
+    estimate: vela.Estimate
+    report: Report
 
 
-def _fastest(writer: Writer, flags: Sequence[str], stock: vela.Estimate) -> _Candidate | None:
-    """Gives up as few fast spellings as it must, to beat the stock program in no more memory."""
-    cycles, tried = prices.price(writer.probes(), flags), set()
-    for count in range(len(_CHOICES) + 1):
-        better: list[_Candidate] = []
-        for plain in itertools.combinations(_CHOICES, count):
-            flatbuffer = tosa.serialize(writer.program(cycles, plain))
-            if flatbuffer in tried:
-                continue
-            tried.add(flatbuffer)
-            try:
-                estimate = vela.estimate(flatbuffer, flags)
-            except vela.VelaError:
-                continue
-            if estimate.cycles < stock.cycles and estimate.sram <= stock.sram:
-                better.append((estimate, flatbuffer))
-        if better:
-            return min(better, key=lambda candidate: candidate[0].cycles)
-    return None
+def _candidates(reader: Reader, optimizer: Optimizer, flags: Sequence[str]) -> Iterator[_Candidate]:
+    """Gives those that Vela takes. Each gives up more than the last: spellings, then layouts."""
+    tried = set()
+    for each in (optimizer, optimizer.idle()):
+        graph, report = each(reader.graph)
+        writer = Writer(graph, reader)
+        cycles = prices.price(writer.probes(), flags)
+        for count in range(len(_CHOICES) + 1):
+            for plain in itertools.combinations(_CHOICES, count):
+                if (flatbuffer := tosa.serialize(writer.program(cycles, plain))) in tried:
+                    continue
+                tried.add(flatbuffer)
+                with contextlib.suppress(vela.VelaError):
+                    yield _Candidate(flatbuffer, vela.estimate(flatbuffer, flags), report)
 
 
 def optimize(
     flatbuffer: bytes, optimizer: Optimizer, flags: Sequence[str] | None
 ) -> tuple[bytes, Report]:
-    """With Vela's `flags`, Vela judges the result, and `flatbuffer` stays unless it is beaten."""
+    """With Vela's `flags`, the result has fewer cycles in no more SRAM, or else is `flatbuffer`."""
     reader = Reader(tabulated(with_adjacent_kernels(tosa.parse(flatbuffer))))
-    graph, report = optimizer(reader.graph)
     if flags is None:
+        graph, report = optimizer(reader.graph)
         changed = _report.changed(report)
         return tosa.serialize(Writer(graph, reader).program()) if changed else flatbuffer, report
-    stock = vela.estimate(flatbuffer, flags)
-    found = _fastest(Writer(graph, reader), flags, stock)
-    if found is None and _report.changed(report):  # The layouts may be what takes the memory.
-        graph, report = optimizer.idle()(reader.graph)
-        found = _fastest(Writer(graph, reader), flags, stock)
-    ours, flatbuffer = found or (stock, flatbuffer)
+    try:
+        stock = vela.estimate(flatbuffer, flags)
+    except vela.VelaError:  # It may well take what comes of it.
+        if (first := next(_candidates(reader, optimizer, flags), None)) is None:
+            raise
+        return first.flatbuffer, first.report
+    best = _Candidate(flatbuffer, stock, optimizer.idle()(reader.graph)[1])
+    for number, candidate in enumerate(_candidates(reader, optimizer, flags)):
+        faster = candidate.estimate.cycles < stock.cycles
+        if faster and candidate.estimate.sram <= stock.sram:
+            best = candidate
+        if best is candidate or (number == 0 and not faster):
+            break
+    ours = best.estimate
     estimate = Estimate(stock.cycles, ours.cycles, stock.sram, ours.sram)
-    return flatbuffer, dataclasses.replace(report, estimate=estimate)
+    return best.flatbuffer, dataclasses.replace(best.report, estimate=estimate)

@@ -85,7 +85,9 @@ class Reader:
             attributes["axis_signature"] = ",".join(["()"] * len(kernel.operands)) + "->()"
         elif kernel.before:
             op = "sum"
-            attributes.update(axes=sorted({x.attributes["axis"] for x in kernel.core}), keepdim=True)
+            attributes.update(
+                axes=sorted({x.attributes["axis"] for x in kernel.core}), keepdim=True
+            )
         elif kernel.after:
             op = "tosa.matmul"
             attributes.update(axis_signature="(m,k),(k,n)->(m,n)", macs=first.inputs[0].shape[-1])
@@ -126,7 +128,9 @@ class Reader:
         for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
             if size != x.shape[axis]:
                 part = _type(x, sizes[: axis + 1] + x.shape[axis + 1 :])
-                value = self._node("slice", [value], part, axis=axis, start=start, stop=start + size)
+                value = self._node(
+                    "slice", [value], part, axis=axis, start=start, stop=start + size
+                )
         return value
 
     def _add_channels(self, conv: Operator, rescale: Operator) -> int:

@@ -134,7 +134,11 @@ def _kernel(call: Call) -> Iterator[Spelling]:
 
 def _around(shape: Shape, first: int, last: int) -> tuple[int, int, int]:
     """Returns the sizes of the axes before `first`, from there to `last`, and after it."""
-    return math.prod(shape[:first]), math.prod(shape[first : last + 1]), math.prod(shape[last + 1 :])
+    return (
+        math.prod(shape[:first]),
+        math.prod(shape[first : last + 1]),
+        math.prod(shape[last + 1 :]),
+    )
 
 
 def _reduced(call: Call) -> tuple[int, int, int] | None:

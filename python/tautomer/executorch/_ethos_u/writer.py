@@ -76,7 +76,11 @@ class Writer:
         return [ways[each.index(min(each))]]
 
     def append(
-        self, builder: Builder, inputs: Sequence[Tensor], cycles: Cycles, plain: Collection[str] = ()
+        self,
+        builder: Builder,
+        inputs: Sequence[Tensor],
+        cycles: Cycles,
+        plain: Collection[str] = (),
     ) -> list[Tensor]:
         """Returns the outputs, in any shape. The `plain` operators take their first spelling."""
         tensors = dict(zip(self._graph.inputs(), inputs, strict=True))

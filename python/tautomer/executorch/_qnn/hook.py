@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
-import importlib.metadata
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,8 +16,16 @@ from torch import fx
 from torch.export import ExportedProgram
 from torch.fx.passes.infra.pass_base import PassResult
 
-# The releases whose passes and op builders the reader and the writer were checked against.
-_CHECKED_SERIES = "1.5."
+# The reader knows what these leave on the nodes. Another pass might leave more.
+_KNOWN_PASSES = {
+    "ConvertMhaToSha",
+    "FoldQDQ",
+    "FuseConsecutiveCast",
+    "FuseConsecutiveTranspose",
+    "InsertIOQDQ",
+    "InsertRequantize",
+    "LayoutTransform",
+}
 
 Transform = Callable[[fx.GraphModule, ExportedProgram], None]
 _transform: contextvars.ContextVar[Transform | None] = contextvars.ContextVar("qnn", default=None)
@@ -35,8 +42,11 @@ class _LastPass:
 
 
 @functools.cache
-def _install() -> None:
-    """Extends the list for good. It stays as it was for any thread outside `after_preprocess`."""
+def _install() -> set[str]:
+    """Extends the list for good, and returns its own passes.
+
+    It stays as it was for any thread outside `after_preprocess`.
+    """
     from executorch.backends.qualcomm._passes.backends.htp.qnn_htp_pass_manager import (
         QnnHtpPassManager,
     )
@@ -48,18 +58,17 @@ def _install() -> None:
         return [*passes, _LastPass] if _transform.get() else passes
 
     QnnHtpPassManager.get_preprocess_passes = classmethod(get_preprocess_passes)
+    return {each.__name__ for each in stock(QnnHtpPassManager, use_mha2sha=True)}
 
 
 def is_available() -> bool:
     """Whether `after_preprocess` works with this ExecuTorch. Warns if it does not."""
-    version = importlib.metadata.version("executorch")
     try:
-        if not version.startswith(_CHECKED_SERIES):
-            raise ImportError(f"only {_CHECKED_SERIES}x is known")
-        _install()
-    except (ImportError, AttributeError) as error:
+        if unknown := _install() - _KNOWN_PASSES:
+            raise ImportError(f"it has the unknown pass {min(unknown)}")
+    except (ImportError, AttributeError, TypeError) as error:
         warnings.warn(
-            f"Tautomer cannot reach into the Qualcomm back end of ExecuTorch {version} ({error}), "
+            f"Tautomer cannot reach into the Qualcomm back end of this ExecuTorch ({error}), "
             "so its partitions are lowered as they would be without Tautomer",
             stacklevel=2,
         )

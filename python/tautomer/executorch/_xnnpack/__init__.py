@@ -38,7 +38,7 @@ class XnnpackIntegration(Integration):
         if obstacle := hook.obstacle():
             warnings.warn(f"XNNPACK's delegates are left as they are: {obstacle}", stacklevel=3)
             return contextlib.nullcontext()
-        # Imported late, because it relies on the schema of the release that was just checked.
+        # Imported late, because it relies on the schema that was just checked.
         from tautomer.executorch._xnnpack import inside
 
         return hook.rewriting(

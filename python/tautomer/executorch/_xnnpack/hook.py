@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import importlib.metadata
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import torch
 from executorch.backends.xnnpack import xnnpack_preprocess
 from executorch.backends.xnnpack.operators import node_visitor
+from executorch.backends.xnnpack.serialization import xnnpack_graph_schema as schema
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 
@@ -24,19 +24,42 @@ from tautomer.executorch._xnnpack.extents import Bound
 
 Rewrite = Callable[[Delegate], Delegate]
 
-_RELEASE = "1.5"
+_WRAPPED = (
+    (xnnpack_preprocess, "NamedDataStore"),
+    (xnnpack_preprocess, "XnnpackBackend"),
+    (xnnpack_preprocess, "serialize_xnnpack_binary"),
+    (node_visitor, "get_shape"),
+)
+# The parts of the schema whose meaning the reader and the writer rely on. Others are only copied.
+_FIELDS = {
+    "ConstantDataOffset": "offset size named_key",
+    "PerTensorQuant": "scale zero_point",
+    "XNNBatchMatrixMultiply": "input1_id input2_id output_id flags",
+    "XNNConcatenate2": "axis input1_id input2_id input3_id input4_id output_id flags input5_id",
+    "XNNConvert": "input_id output_id flags",
+    "XNNCopy": "input_id output_id flags",
+    "XNNFullyConnected": "input1_id filter_id bias_id output_id flags",
+    "XNNQuantizedTensorValue": "tensor_value quant_params",
+    "XNNStaticConstantPad": "pre_paddings post_paddings padding_value input_id output_id flags",
+    "XNNStaticReshape": "num_dims new_shape input_id output_id flags",
+    "XNNStaticSlice": "num_dims offsets sizes input_id output_id flags",
+    "XNNStaticTranspose": "num_dims perm input_id output_id flags",
+    "XNNTensorValue": "datatype num_dims dims constant_buffer_idx external_id flags id_out",
+    "XNode": "xnode_union debug_handle output_min_max",
+}
 _ALIGNMENT = 16
 _lock = threading.RLock()
 
 
 def obstacle() -> str | None:
     """Returns why the installed ExecuTorch cannot be hooked into, if it cannot."""
-    version = importlib.metadata.version("executorch")
-    if not version.startswith(f"{_RELEASE}."):
-        return f"that needs ExecuTorch {_RELEASE}, and {version} is installed"
-    for name in ("NamedDataStore", "XnnpackBackend", "serialize_xnnpack_binary"):
-        if not hasattr(xnnpack_preprocess, name):
-            return f"this build of ExecuTorch has no xnnpack_preprocess.{name}"
+    for module, name in _WRAPPED:
+        if not hasattr(module, name):
+            return f"this ExecuTorch has no {module.__name__.rpartition('.')[2]}.{name}"
+    for name, known in _FIELDS.items():
+        kind = getattr(schema, name, None)
+        if kind is None or " ".join(each.name for each in dataclasses.fields(kind)) != known:
+            return f"this ExecuTorch has another {name}"
     return None
 
 
