@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and writes results.json, results.md and overhead.svg.
+"""Runs the benchmarks, and writes results.json, results.md and charts.
 
 Each part is a module that can also be run alone. The exit status is 1 if one failed or missed a
 target.
@@ -39,8 +39,10 @@ class Part:
 
 # These parts share their `.pte` files.
 _LOWERS = ("models", "programs")
+_QUICK = "--quick --one-thread"
 PARTS = {
-    "speed": Part("Speed on XNNPACK", "bench.speed --models wide pretrained", ()),
+    "pretrained": Part("Pretrained models", f"bench.speed --models pretrained {_QUICK}", ()),
+    "speed": Part("Speed on XNNPACK", "bench.speed", ()),
     "speed-int8": Part("Speed on XNNPACK, int8", "bench.speed --precision int8 --quick", ()),
     "speed-others": Part("Speed of other models", "bench.speed --models others small --quick", ()),
     "language": Part("Language models", "bench.language", ()),
@@ -95,6 +97,9 @@ def _write(results: dict[str, Any], folder: Path) -> None:
     pipelines = {
         p.title: each["rows"] for p, each in parts.items() if p.is_pipeline and each["rows"]
     }
+    if rows := results["parts"].get("pretrained", {}).get("rows"):
+        chart.draw_times(rows, folder / "speed.svg")
+        sections.append("![Time of one run](speed.svg)")
     if pipelines:
         chart.draw(pipelines, folder / "overhead.svg")
         sections.append("![Overhead bytes](overhead.svg)")

@@ -1,7 +1,8 @@
-"""Draws, for each stock pipeline and model, the share of overhead bytes that Tautomer leaves."""
+"""Draws the share of time, or of overhead bytes, that Tautomer leaves."""
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ def _draw_panel(axes: Axes, title: str, rows: Rows, models: Sequence[str]) -> No
 
 
 def draw(pipelines: Mapping[str, Rows], path: Path) -> None:
-    """Writes one panel for each of `pipelines`, whose keys are the titles."""
+    """Draws overhead bytes, in one panel for each of `pipelines`, whose keys are the titles."""
     models = list(dict.fromkeys(row["model"] for rows in pipelines.values() for row in rows))
     with matplotlib.rc_context(_STYLE):
         size = max(6, 1.2 + 1.7 * len(pipelines)), 1 + 0.25 * len(models)
@@ -54,4 +55,28 @@ def draw(pipelines: Mapping[str, Rows], path: Path) -> None:
         figure.suptitle(
             "Overhead bytes left by Tautomer, as a share of those left by the stock passes"
         )
+        figure.savefig(path, metadata={"Date": None})
+
+
+def draw_times(rows: Rows, path: Path) -> None:
+    """Draws what `bench.speed` records. Each stock program's time is the whole width."""
+    times = [[statistics.median(x["samples"]) * 1e3 for x in row["timings"][:2]] for row in rows]
+    speedups = [statistics.median(row["speedups"][0]["samples"]) for row in rows]
+    names = [row["name"] for row in rows]
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(7, 0.8 + 0.4 * len(rows)), layout="constrained")
+        axes = figure.subplots()
+        stock = axes.barh(names, 1, color="#dde1e6", label="ExecuTorch")
+        ours = axes.barh(names, [1 / x for x in speedups], color="#2166ac", label="With Tautomer")
+        axes.bar_label(stock, [f" {before:,.0f} ms" for before, _ in times])
+        labels = [
+            f"{t[1]:,.0f} ms, {x:.1f}\N{MULTIPLICATION SIGN}"
+            for t, x in zip(times, speedups, strict=True)
+        ]
+        axes.bar_label(ours, labels, label_type="center", color="white")
+        axes.set(xticks=[], xlim=(0, 1.12), frame_on=False)
+        axes.tick_params(length=0)
+        axes.invert_yaxis()
+        figure.suptitle("Time of one run on XNNPACK, on one thread")
+        figure.legend(loc="outside lower center", ncols=2, frameon=False)
         figure.savefig(path, metadata={"Date": None})

@@ -65,10 +65,11 @@ std::string OperatorTable(const Report& report) {
 
 std::string Outcome(const Report& report, bool saw_all) {
   const double gain = report.cost_before - report.cost_after;
-  const std::string change = gain == 0 || report.cost_before == 0
-                                 ? absl::StrCat("is ", internal::WithUnit(report.cost_after, report.unit))
-                                 : absl::StrFormat("%s by %.3g%%", gain > 0 ? "fell" : "rose",
-                                                   100 * std::abs(gain) / report.cost_before);
+  const std::string change =
+      gain == 0 || report.cost_before == 0
+          ? absl::StrCat("is ", internal::WithUnit(report.cost_after, report.unit))
+          : absl::StrFormat("%s by %.3g%%", gain > 0 ? "fell" : "rose",
+                            100 * std::abs(gain) / report.cost_before);
   std::string line = absl::StrFormat("The cost on %s %s in %.2f s, %s", Printable(report.backend),
                                      change, report.seconds,
                                      !report.proven_optimal ? "not proven optimal"

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "egraph/interruption.h"
 #include "egraph/core.h"
+#include "egraph/interruption.h"
 #include "egraph/match/machine.h"
 #include "egraph/match/rewriter.h"
 #include "egraph/rule_body.h"

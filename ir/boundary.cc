@@ -139,7 +139,8 @@ absl::StatusOr<Graph> WithBoundary(const Graph& graph, absl::Span<const Boundary
     if (change->codes) given.dtype = change->codes->dtype;
     ValueId value = copier.AddInput(change->name, given);
     if (change->codes)
-      value = copier.Add({"dequantize", {value}, ParametersOf(*change->codes)}, floats, change->name);
+      value =
+          copier.Add({"dequantize", {value}, ParametersOf(*change->codes)}, floats, change->name);
     if (!change->order.empty()) {
       value = copier.Add({"permute", {value}, {{"dims", change->InverseOrder()}}},
                          graph.type(input), change->name);

@@ -50,7 +50,8 @@ class Replacement {
   absl::Status Create() {
     struct stat old = {};
     const bool exists = stat(path_.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) return Invalid(path_, ": cannot write: not a regular file");
+    if (exists && !S_ISREG(old.st_mode))
+      return Invalid(path_, ": cannot write: not a regular file");
     if (exists && access(path_.c_str(), W_OK) != 0) return Check(false);
     // Writing through a symbolic link replaces the file that it names.
     std::error_code error;
@@ -84,7 +85,9 @@ class Replacement {
  private:
   static constexpr char kOwnFiles[] = "/proc/self/fd/";
 
-  absl::Status Check(bool done) const { return done ? absl::OkStatus() : FileError(path_, "write"); }
+  absl::Status Check(bool done) const {
+    return done ? absl::OkStatus() : FileError(path_, "write");
+  }
 
   // Tries names beside the target, until `create` finds one free.
   bool TakeName(absl::FunctionRef<int(const char*)> create) {

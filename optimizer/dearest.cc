@@ -40,8 +40,8 @@ std::string AdviceFor(absl::string_view reason) {
 std::string WithoutLayerNumbers(absl::string_view module) {
   std::string text;
   for (size_t i = 0; i < module.size(); ++i) {
-    const bool counts = !text.empty() && absl::ascii_isdigit(module[i]) &&
-                        absl::StrContains("._*", text.back());
+    const bool counts =
+        !text.empty() && absl::ascii_isdigit(module[i]) && absl::StrContains("._*", text.back());
     if (!counts) text += module[i];
     if (counts && text.back() != '*') text += '*';
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "egraph/interruption.h"
 #include "cost/price_graph.h"
+#include "egraph/interruption.h"
 #include "ir/status.h"
 #include "rewrites/lossy/excerpt.h"
 

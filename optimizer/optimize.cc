@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "egraph/interruption.h"
 #include "cost/lowering.h"
 #include "cost/price_graph.h"
+#include "egraph/interruption.h"
 #include "ir/status.h"
 #include "optimizer/dearest.h"
 #include "optimizer/history.h"

@@ -74,7 +74,8 @@ Port PortOf(const Graph& graph, ValueId value, const std::optional<Codes>& codes
   const Type& type = graph.type(value);
   Port port{graph.value(value).name,
             absl::StrCat(ToString(type.dtype), Describe(type.shape, graph.symbols()))};
-  if (codes) std::tie(port.scale, port.zero_point) = std::pair(codes->grid.scale, codes->grid.zero_point);
+  if (codes)
+    std::tie(port.scale, port.zero_point) = std::pair(codes->grid.scale, codes->grid.zero_point);
   return port;
 }
 

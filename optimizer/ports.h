@@ -7,6 +7,7 @@
 namespace tautomer::internal {
 
 // Fills in the report's `inputs` and `outputs`. `price` is that of `result`.
-void DescribePorts(const Graph& input, const Graph& result, const GraphPrice& price, Report& report);
+void DescribePorts(const Graph& input, const Graph& result, const GraphPrice& price,
+                   Report& report);
 
 }  // namespace tautomer::internal

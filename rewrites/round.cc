@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "egraph/interruption.h"
 #include "cost/lowering.h"
+#include "egraph/interruption.h"
 #include "ir/status.h"
 #include "rewrites/lower/emit.h"
 #include "rewrites/lower/shapes.h"

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "egraph/interruption.h"
 #include "absl/time/time.h"
+#include "egraph/interruption.h"
 
 namespace tautomer::internal {
 

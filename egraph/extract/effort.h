@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "egraph/interruption.h"
 #include "absl/time/time.h"
+#include "egraph/interruption.h"
 
 namespace tautomer::internal {
 

@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "egraph/interruption.h"
 #include "egraph/extract/anytime.h"
 #include "egraph/extract/components.h"
 #include "egraph/extract/dynamic_program.h"
@@ -12,6 +11,7 @@
 #include "egraph/extract/presolve.h"
 #include "egraph/extract/schedule.h"
 #include "egraph/extract/subproblem.h"
+#include "egraph/interruption.h"
 
 namespace tautomer::internal {
 namespace {

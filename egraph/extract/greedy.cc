@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "egraph/interruption.h"
 #include "egraph/extract/bottom_up.h"
+#include "egraph/interruption.h"
 
 namespace tautomer::internal {
 namespace {

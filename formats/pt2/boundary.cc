@@ -90,7 +90,8 @@ class BoundaryEditor {
         strides.push_back(value.sizes[i].value == 1 ? 0 : value.strides[i].value);
       return strides;
     };
-    if (!change_.is_input || hints(inner_) == hints(MadeContiguous(inner_))) return absl::OkStatus();
+    if (!change_.is_input || hints(inner_) == hints(MadeContiguous(inner_)))
+      return absl::OkStatus();
     return Invalid("its example is not contiguous; export the model with one that is");
   }
 
@@ -189,7 +190,8 @@ class BoundaryEditor {
 }  // namespace
 
 absl::Status ChangeBoundary(const BoundaryChange& change, Package& package) {
-  return At(absl::StrCat("cannot change `", change.name, "`"), BoundaryEditor(change, package).Run());
+  return At(absl::StrCat("cannot change `", change.name, "`"),
+            BoundaryEditor(change, package).Run());
 }
 
 }  // namespace tautomer::internal::pt2

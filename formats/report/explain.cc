@@ -49,10 +49,9 @@ std::string DearestTable(const Report& report) {
   int op_width = 0;
   for (const NodeGroup& group : listed)
     op_width = std::max<int>(op_width, std::min(group.op.size(), kMaxColumnWidth));
-  std::string text =
-      absl::StrFormat("Where the time goes, by the %s profile: %s, from %s\n",
-                      Printable(report.backend), WithUnit(report.cost_after, report.unit),
-                      WithUnit(report.cost_before, report.unit));
+  std::string text = absl::StrFormat(
+      "Where the time goes, by the %s profile: %s, from %s\n", Printable(report.backend),
+      WithUnit(report.cost_after, report.unit), WithUnit(report.cost_before, report.unit));
   for (const NodeGroup& group : listed) {
     absl::StrAppendFormat(&text, "%4.0f%%  %12s  %4d %-*s  %s",
                           100 * group.cost / report.cost_after, WithUnit(group.cost, report.unit),
@@ -95,7 +94,8 @@ std::string BoundarySavings(const Report& report) {
                           Printable(port.name), form, WithUnit(cost, report.unit),
                           100 * cost / report.cost_after);
   };
-  for (const auto& [side, ports] : {std::pair("input", &report.inputs), {"output", &report.outputs}}) {
+  for (const auto& [side, ports] :
+       {std::pair("input", &report.inputs), {"output", &report.outputs}}) {
     for (const Port& port : *ports) {
       add(side, port, "nhwc", port.nhwc_saves);
       add(side, port, "the model's integer codes", port.codes_save);

@@ -175,7 +175,8 @@ void BindAtenNodes(nb::module_& module) {
       .def_ro("keyword", &aten::NamedArgument::keyword);
   nb::class_<aten::Node>(module, "AtenNode")
       .def(nb::init<std::string, std::string, std::vector<aten::NamedArgument>,
-                    std::vector<aten::Value>, aten::Effects, Attributes, Attributes, bool, std::string>(),
+                    std::vector<aten::Value>, aten::Effects, Attributes, Attributes, bool,
+                    std::string>(),
            "name"_a, "target"_a, "arguments"_a, "results"_a, "effects"_a, "attributes"_a, "notes"_a,
            "opaque"_a, "module"_a)
       .def_ro("name", &aten::Node::name)

@@ -15,8 +15,8 @@ constexpr absl::string_view kMergeRule = "merge_projections";
 bool IsProjection(const Rewriter& rewriter, const Term& term) {
   const Call& call = term.call();
   return term.op.Is("matmul") && HasOnly(call.attributes, {"transpose_b", kRequantized}) &&
-         call.attributes.GetBool("transpose_b") &&
-         call.operands[1].rank() == 2 && rewriter.HasOwnWeights(term) &&
+         call.attributes.GetBool("transpose_b") && call.operands[1].rank() == 2 &&
+         rewriter.HasOwnWeights(term) &&
          (call.operands.size() == 2 || call.operands[2].shape == Shape{call.operands[1].shape[0]});
 }
 

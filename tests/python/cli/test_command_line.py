@@ -239,3 +239,19 @@ def test_a_typical_size_changes_the_price_and_not_the_graph(tmp_path):
     assert "symbol n = 2" in run(path, "--size", "n=200", "-o", "-").stdout
     assert "it has x.0 (n)" in run(path, "--size", "m=3", status=1).stderr
     assert "needs a name and a size" in run(path, "--size", "n", status=2).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_during_the_write_leaves_the_old_file_and_no_other(number):
+    Path("model.tg").write_text("const w: f32[8000000] = random(1)\noutput w\n")
+    Path("out.tg").write_text("old")
+    command = [PROGRAM, "model.tg", "--no-optimize", "-o", "out.tg"]
+    with subprocess.Popen(command) as child:
+        files = Path(f"/proc/{child.pid}/fd")
+        # The new file has no name, which the kernel shows like this.
+        while not any(os.path.realpath(each).endswith("(deleted)") for each in files.iterdir()):
+            assert child.poll() is None
+        child.send_signal(number)
+    assert child.returncode == -number
+    assert sorted(os.listdir()) == ["model.tg", "out.tg"]
+    assert Path("out.tg").read_text() == "old"

@@ -1,10 +1,12 @@
 import gc
+import signal
 
 import numpy as np
 import pytest
 
 import tautomer
-from tautomer._core import Graph, Type
+from tautomer._core import Graph, Type, optimize
+from tautomer._optimizer import Optimizer
 
 
 def test_a_graph_reads_back_as_it_was_built():
@@ -41,3 +43,25 @@ def test_mistakes_raise_an_error_that_names_the_value():
         graph.value(9)
     with pytest.raises(tautomer.Error, match="float128"):
         Type("float128", [])
+
+
+def test_a_signal_stops_a_search():
+    graph, kind = Graph(), Type("f32", [4, 4])
+    value = graph.add_input("x", kind)
+    for op, attributes in [("permute", {"dims": [1, 0]}), ("sin", {})] * 15_000:
+        (value,) = graph.add_node(op, [value], [("", kind)], attributes)
+    graph.add_output(value)
+    finished = []
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    options, handler = Optimizer("portable", {}).options, signal.signal(signal.SIGALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        with pytest.raises(KeyboardInterrupt):
+            # No Python runs between the two, so a handler that ran only afterwards would be late.
+            finished.extend(map(optimize, [graph], [options]))
+    finally:
+        signal.signal(signal.SIGALRM, handler)
+    assert not finished
