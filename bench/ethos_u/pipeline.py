@@ -88,7 +88,7 @@ class _Host(fx.Interpreter):
 
 
 def run(edge: Any, inputs: Sequence[Tensor], replacements: Mapping[bytes, bytes]) -> list[Tensor]:
-    """Runs each delegate, or what replaces it, in TOSA's reference model and the rest in PyTorch."""
+    """Runs each delegate or its replacement in TOSA's reference model, and the rest in PyTorch."""
     host = _Host(edge.exported_program().module(check_guards=False))
     host.replacements = replacements
     with torch.no_grad():

@@ -80,7 +80,7 @@ def _minilm(quantized: bool, _: int) -> Iterator[Row]:
 
 
 def _smollm2(quantized: bool, custom: bool, layers: int) -> Iterator[Row]:
-    """`custom` takes the graph of `export_llm`, whose prefill gives only the last token's logits."""
+    """`custom` is the graph of `export_llm`, whose prefill gives only the last token's logits."""
     load = transformers.AutoModelForCausalLM.from_pretrained
     model = load(generate.MODEL, dtype=torch.float32, num_hidden_layers=layers)
     _REPORTS.clear()

@@ -1,1 +1,1 @@
-"""Fits a profile's rates to what a machine, a device or Vela measures. Needs the `calibrate` extra."""
+"""Fits a profile to a machine, a device or Vela. Needs the `calibrate` extra."""

@@ -90,8 +90,8 @@ class Comparison:
         """Says where the optimized program's time goes, and why any of it is not delegated."""
         whole = sum(each.seconds for each in self.kernels) or 1
         lines = ["Where the time goes, as measured:"] + [
-            f"{each.seconds / whole:>5.0%} {each.seconds * 1e3:>9.3f} ms {each.count:>5} {each.name}"
-            for each in self.kernels[:_MOST_LISTED]
+            f"{x.seconds / whole:>5.0%} {x.seconds * 1e3:>9.3f} ms {x.count:>5} {x.name}"
+            for x in self.kernels[:_MOST_LISTED]
         ]
         # The rest of the report is on single nodes.
         return "\n".join([*lines, "", self.reports[0].explanation.partition("\nRemoved")[0]])

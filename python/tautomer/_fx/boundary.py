@@ -133,7 +133,7 @@ class Boundary:
         return [results[place] for place in self._places]
 
     def _call(self, target: Any, *args: Any, **kwargs: Any) -> fx.Node:
-        node = self._graph.call_function(target, args, kwargs)
+        node: fx.Node = self._graph.call_function(target, args, kwargs)
         node.meta["val"] = target(args[0].meta["val"], *args[1:], **kwargs)
         return node
 

@@ -101,7 +101,10 @@ def time_interleaved(
     samples: list[list[float]] = [[] for _ in (*ptes, *peers)]
     for _ in range(copies):
         loaded = (Executable(pte, threads=threads) for pte in ptes)
-        timers = [*(functools.partial(each.seconds, inputs) for each in loaded), *peers]
+        timers: list[Callable[[], float]] = [
+            *(functools.partial(each.seconds, inputs) for each in loaded),
+            *peers,
+        ]
         warm = [min(timer() for _ in range(2)) for timer in timers]
         runs = min(math.ceil(0.02 / max(*warm, 1e-6)), 200)
         turns = list(zip(timers, samples, strict=True))

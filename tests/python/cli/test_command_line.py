@@ -214,16 +214,6 @@ def test_a_slow_run_shows_progress_on_a_terminal_and_stops_at_ctrl_c():
     assert os.listdir() == ["slow.tg"]
 
 
-def test_ctrl_c_while_writing_leaves_no_partial_file():
-    Path("m.tg").write_text("const c: i8[20000000] = 1; output c")
-    with start("m.tg", "-o", "out.tg", "--no-optimize", "-q") as process:
-        while process.poll() is None and len(os.listdir()) == 1:
-            pass
-        process.send_signal(signal.SIGINT)
-    assert sorted(os.listdir()) == ["m.tg", "out.tg"]
-    assert Path("out.tg").read_text().endswith("output c\n")
-
-
 def test_a_mistyped_flag_gets_a_suggestion():
     assert "did you mean --verify?" in run(BLOCK, "--verfy", status=2).stderr
 
@@ -245,8 +235,7 @@ def test_a_typical_size_changes_the_price_and_not_the_graph(tmp_path):
 def test_a_signal_during_the_write_leaves_the_old_file_and_no_other(number):
     Path("model.tg").write_text("const w: f32[8000000] = random(1)\noutput w\n")
     Path("out.tg").write_text("old")
-    command = [PROGRAM, "model.tg", "--no-optimize", "-o", "out.tg"]
-    with subprocess.Popen(command) as child:
+    with start("model.tg", "--no-optimize", "-o", "out.tg") as child:
         files = Path(f"/proc/{child.pid}/fd")
         # The new file has no name, which the kernel shows like this.
         while not any(os.path.realpath(each).endswith("(deleted)") for each in files.iterdir()):

@@ -33,7 +33,7 @@ def _swapped(first: Operator, second: Operator) -> tuple[Operator, Operator]:
 
 
 def with_adjacent_kernels(program: Program) -> Program:
-    """A function of one tensor goes up to its maker, and one that widens goes down to its reader."""
+    """A function of one tensor goes up to its maker. One that widens goes down to its reader."""
     flow = Dataflow(program)
     shared = {tensor for tensor, readers in flow.readers.items() if len(readers) > 1}
     makers: dict[Tensor, Operator] = {}

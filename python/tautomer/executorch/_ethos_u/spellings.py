@@ -45,7 +45,7 @@ class Call:
     @property
     def template(self) -> Kernel:
         given = self.attributes
-        return self.reader.templates[given.get("template", given.get("requantized"))]
+        return self.reader.templates[given["template" if "template" in given else "requantized"]]
 
 
 def _is_image(shape: Shape) -> bool:
@@ -203,7 +203,7 @@ def _maximum(call: Call) -> Iterator[Spelling]:
 
     def pooled(builder: Builder, x: Tensor, shape: Shape, kernel: list[int]) -> Tensor:
         result = (1, shape[1] // kernel[0], shape[2] // kernel[1], shape[3])
-        window = {"kernel": kernel, "stride": [1, 1], "pad": [0] * 4}
+        window: Any = {"kernel": kernel, "stride": [1, 1], "pad": [0] * 4}
         return builder.add("MAX_POOL2D", [builder.reshape(x, shape)], result, **window, **propagate)
 
     def transposed(builder: Builder, x: Tensor) -> Tensor:

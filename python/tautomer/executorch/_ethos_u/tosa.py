@@ -143,7 +143,7 @@ def _unpack(dtype: str, raw: NDArray[np.uint8], count: int) -> NDArray[Any]:
         return nibbles.ravel()[:count].astype(np.int64)
     if dtype == "INT48":
         wide = np.pad(raw[: 6 * count].reshape(count, 6), ((0, 0), (2, 0)))
-        return wide.view("<i8").ravel() >> 16
+        return np.asarray(wide.view("<i8").ravel() >> 16)
     if dtype not in _ELEMENTS:
         raise UnsupportedError(f"it has constants of type {dtype}")
     return np.frombuffer(raw, _ELEMENTS[dtype], count)
@@ -151,8 +151,9 @@ def _unpack(dtype: str, raw: NDArray[np.uint8], count: int) -> NDArray[Any]:
 
 def _read_tensors(block: Any) -> Iterator[Tensor]:
     for each in _each(block, "Shapes"):
-        sizes = _unpack("SHAPE", each.DataAsNumpy(), each.Rank()) if each.DataLength() else []
-        data = np.array(sizes) if len(sizes) == each.Rank() else None
+        data = None if each.Rank() else np.zeros(0, np.int64)
+        if each.DataLength():
+            data = _unpack("SHAPE", each.DataAsNumpy(), each.Rank())
         yield Tensor("SHAPE", (each.Rank(),), data, each.Name().decode())
     for each in _each(block, "Tensors"):
         dtype, shape = ts.DType(each.Type()).name, tuple(_each(each, "Shape"))
