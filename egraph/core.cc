@@ -157,6 +157,8 @@ void EGraphCore::Rebuild() {
 void EGraphCore::RepairAll(absl::Span<const NodeId> nodes) {
   constexpr size_t kBatchSize = 32;
   std::array<uint32_t, kBatchSize> hashes;
+  std::array<NodeId, kBatchSize> twins;
+  std::array<std::pair<ClassId, ClassId>, kBatchSize> merges;
   for (size_t begin = 0; begin < nodes.size(); begin += kBatchSize) {
     const absl::Span<const NodeId> batch = nodes.subspan(begin, kBatchSize);
     for (size_t i = 0; i < batch.size(); ++i) {
@@ -166,7 +168,19 @@ void EGraphCore::RepairAll(absl::Span<const NodeId> nodes) {
       Prefetch(HashNode(node.op, node.children()));
       sets_.Prefetch(ClassId{Index(batch[i])});
     }
-    for (size_t i = 0; i < batch.size(); ++i) PrefetchCandidate(hashes[i]);
+    for (size_t i = 0; i < batch.size(); ++i) twins[i] = FetchCandidate(hashes[i]);
+    size_t merge_count = 0;
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (twins[i] == Hashcons::kNone) continue;
+      const ClassId own = class_of(batch[i]), other = class_of(twins[i]);
+      if (own == other) continue;
+      PrefetchClass(own);
+      PrefetchClass(other);
+      merges[merge_count++] = {own, other};
+    }
+    for (const auto& [own, other] : absl::MakeSpan(merges).first(merge_count)) {
+      PrefetchMerge(own, other);
+    }
     for (const NodeId node : batch) Repair(node);
   }
 }

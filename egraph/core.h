@@ -12,6 +12,7 @@
 #include "egraph/hashcons.h"
 #include "egraph/stable_vector.h"
 #include "egraph/unionfind.h"
+#include "tautomer/egraph/analysis.h"
 #include "tautomer/egraph/egraph.h"
 
 namespace tautomer::internal {
@@ -53,13 +54,29 @@ class EGraphCore {
   // Add in parts, for callers that overlap the cache misses of many nodes. The children must be
   // canonical, and `hash` their HashNode.
   void Prefetch(uint32_t hash) const { hashcons_.Prefetch(hash); }
-  void PrefetchCandidate(uint32_t hash) const {
+  // Fetches the node that probably has that hash, and returns it, or else Hashcons::kNone.
+  NodeId FetchCandidate(uint32_t hash) const {
     const NodeId node = hashcons_[hashcons_.Probe(hash, [](NodeId) { return true; })];
-    if (node != Hashcons::kNone) PrefetchClass(ClassId{Index(node)});
+    if (node != Hashcons::kNone) {
+      internal::Prefetch(&nodes_[Index(node)]);
+      sets_.Prefetch(ClassId{Index(node)});
+    }
+    return node;
   }
   void PrefetchClass(ClassId id) const {
-    __builtin_prefetch(&nodes_[Index(id)]);
-    sets_.Prefetch(id);
+    internal::Prefetch(&nodes_[Index(id)]);
+    if (analysis_ != nullptr) internal::Prefetch(analysis_->Address(id));
+  }
+  // Fetches the first parent that a merge of these canonical classes would move.
+  void PrefetchMerge(ClassId a, ClassId b) const {
+    const Use use = nodes_[Index(weight(a) < weight(b) ? a : b)].first_use;
+    if (use < kWideUse) internal::Prefetch(&nodes_[Index(UserOf(use))]);
+  }
+  bool Is(NodeId id, OpId op, Children children) const {
+    const Node& node = nodes_[Index(id)];
+    if (node.op != op || node.arity != children.size()) return false;
+    if (node.arity == 2) return node.narrow[0] == children[0] && node.narrow[1] == children[1];
+    return node.children() == children;
   }
   NodeId AddCanonical(uint32_t hash, OpId op, Children children) {
     const size_t slot = Probe(hash, op, children);
@@ -158,12 +175,7 @@ class EGraphCore {
   }
 
   size_t Probe(uint32_t hash, OpId op, Children children) const {
-    return hashcons_.Probe(hash, [&](NodeId id) {
-      const Node& node = nodes_[Index(id)];
-      if (node.op != op || node.arity != children.size()) return false;
-      if (node.arity == 2) return node.narrow[0] == children[0] && node.narrow[1] == children[1];
-      return node.children() == children;
-    });
+    return hashcons_.Probe(hash, [&](NodeId id) { return Is(id, op, children); });
   }
 
   NodeId Create(size_t slot, uint32_t hash, OpId op, Children children);

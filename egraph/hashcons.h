@@ -43,7 +43,7 @@ class Hashcons {
     return at;
   }
 
-  void Prefetch(uint32_t hash) const { __builtin_prefetch(&slots_[Home(hash)]); }
+  void Prefetch(uint32_t hash) const { internal::Prefetch(&slots_[Home(hash)]); }
 
   egraph::NodeId& operator[](size_t at) { return slots_[at].node; }
   egraph::NodeId operator[](size_t at) const { return slots_[at].node; }

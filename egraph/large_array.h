@@ -9,6 +9,12 @@ namespace tautomer::internal {
 
 inline constexpr size_t kHugePageBytes = size_t{2} << 20;
 
+// Starts to bring an address into the cache.
+inline void Prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");  // GCC would drop a call to a function that does nothing else.
+}
+
 // Frees what AllocateLarge returned.
 struct LargeDeleter {
   void operator()(void* block) const { ::operator delete(block, alignment); }

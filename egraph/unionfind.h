@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "egraph/large_array.h"
 #include "tautomer/egraph/id.h"
 
 namespace tautomer::internal {
@@ -37,7 +38,7 @@ class UnionFind {
   uint32_t weight(ClassId root) const { return -entries_[Index(root)]; }
   void AddWeight(ClassId root) { --entries_[Index(root)]; }
 
-  void Prefetch(ClassId id) const { __builtin_prefetch(&entries_[Index(id)]); }
+  void Prefetch(ClassId id) const { internal::Prefetch(&entries_[Index(id)]); }
 
  private:
   std::vector<int32_t> entries_;  // The parent, or for a root its weight, negated.

@@ -78,15 +78,22 @@ class Search {
   }
 
   // Rounds go on until one gains nothing, so that optimizing the result gains nothing either.
+  // Only that last one needs a proof, so a long search waits until brief ones gain no more.
   absl::Status ApplyExactRules() {
     RETURN_IF_ERROR(CheckCost(state_.price.total));
+    RoundOptions options = round_options_;
+    options.brief = true;
     for (int count = 0; count < kMaxRounds; ++count) {
       if (OutOfTime()) return Stop(egraph::StopReason::kTimeLimit);
-      ASSIGN_OR_RETURN(Round round, RunRound(best(), round_options_));
+      ASSIGN_OR_RETURN(Round round, RunRound(best(), options));
       Record(round);
+      options.draw_egraph = false;
       const bool gained = round.graph && Offer(*std::move(round.graph), round.account);
       state_.report.rounded |= gained && round.rounded;
-      if (!gained || round.stop_reason == egraph::StopReason::kTimeLimit) return absl::OkStatus();
+      if (round.stop_reason == egraph::StopReason::kTimeLimit) return absl::OkStatus();
+      const bool may_prove = options.brief && options.extractor == egraph::Extractor::kExact;
+      if (!gained && (round.proven || !may_prove)) return absl::OkStatus();
+      options.brief = gained;
     }
     return Stop(egraph::StopReason::kIterationLimit);
   }

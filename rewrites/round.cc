@@ -40,7 +40,8 @@ absl::Status SelectAndLower(Rewriter& rewriter, const Lifted& lifted, const Roun
 
   const double tie = (options.ancestor_cost > 0 ? options.ancestor_cost : 1) * kTieShare;
   const egraph::ExtractOptions extraction = {.deadline = Share(options.deadline, 0.5),
-                                             .extractor = options.extractor};
+                                             .extractor = options.extractor,
+                                             .brief = options.brief};
   ASSIGN_OR_RETURN(const Selection selection, Select(rewriter, lifted, tiles, tie, extraction));
   round.proven = selection.proven;
   round.account.rules = CreditRules(rewriter, lifted, selection);

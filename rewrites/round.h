@@ -30,6 +30,7 @@ struct RoundOptions {
   bool draw_egraph;
   const RuleBook& rules;
   bool exact;
+  bool brief = false;  // As in ExtractOptions.
 };
 
 struct Round {

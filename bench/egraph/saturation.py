@@ -11,7 +11,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 
 # By workload: the least speed-up over the faster peer, and the largest share of egg's memory.
-TARGETS = {"math": (3.0, 0.5), "sum": (1.0, 1.0), "fractions": (1.0, 1.0)}
+TARGETS = {"math": (5.0, 0.5), "sum": (5.0, 0.5), "fractions": (5.0, 0.5)}
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,9 @@ class Portfolio {
     TrySearch(1'000'000 + 50 * rest_.graph.size());
     TryDynamicProgram(kShallowestFirst, few, OnOverflow::kGiveUp);
     TryDynamicProgram(kDeferGathered, (few + 3) / 4, OnOverflow::kKeepBest);
-    TrySearch(HasLargeCycle() ? 200'000'000 : 10'000'000);
+    TrySearch(HasLargeCycle() && !options_.brief ? 200'000'000 : 10'000'000);
+    if (options_.brief) return std::move(best_);
+    if (best_.lower_bound > 0.98 * best_cost_) TrySearch(50'000'000);
     TryDynamicProgram(kDeferGathered, many, OnOverflow::kGiveUp);
     TrySearch(search_steps_);
     return std::move(best_);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -104,21 +105,25 @@ class Machine {
     const Epoch oldest = only_new_ && !is_new && &atom + 1 == end_ ? seen_ + 1 : 0;
     if (group.epoch < oldest) return batcher_.Spend(1);
     const uint32_t begin = atom.known_prefix == 0 ? 0 : SkipLesserRows(atom, group);
-    uint32_t index = begin;
-    for (; index < group.size; ++index) {
-      const ClassId* children = ChildrenOf(group, index);
-      if (ComparePrefix(atom, children) != 0) break;
-      const Snapshot::Row& row = snapshot_.row(group, index);
+    const uint32_t end = atom.known_prefix == 0 ? group.size : SkipEqualRows(atom, group, begin);
+    // In locals, which a write to the frame cannot change.
+    const uint32_t arity = group.arity;
+    const Epoch seen = seen_;
+    const absl::Span<const Operand> operands = atom.operands;
+    uint32_t& node = frame_[atom.node];
+    const ClassId* children = ChildrenOf(group, begin);
+    for (const Snapshot::Row row : snapshot_.rows(group).subspan(begin, end - begin)) {
+      const ClassId* const own = std::exchange(children, children + arity);
       if (row.epoch < oldest) continue;
-      frame_[atom.node] = Index(row.node);
-      const bool now_new = is_new || row.epoch > seen_;
+      node = Index(row.node);
+      const bool now_new = is_new || row.epoch > seen;
       if (atom.is_variadic) {
-        if (!MatchVariadic(atom, 0, {children, group.arity}, now_new)) return false;
-      } else if (MatchFixed(atom, children) && !Continue(&atom + 1, now_new)) {
+        if (!MatchVariadic(atom, 0, {own, arity}, now_new)) return false;
+      } else if (MatchFixed(operands, own) && !Continue(&atom + 1, now_new)) {
         return false;
       }
     }
-    return batcher_.Spend(1 + index - begin);
+    return batcher_.Spend(1 + end - begin);
   }
 
   const ClassId* ChildrenOf(const Group& group, uint32_t index) const {
@@ -141,14 +146,20 @@ class Machine {
     return std::ranges::partition_point(rows, is_lesser) - rows.begin();
   }
 
-  // Unlike the others, these two return whether the children fit.
-  bool MatchChild(Operand operand, ClassId child) {
-    if (operand.binds) frame_[operand.reg] = Index(child);
-    return frame_[operand.reg] == Index(child);
+  uint32_t SkipEqualRows(const Atom& atom, const Group& group, uint32_t index) const {
+    while (index < group.size && ComparePrefix(atom, ChildrenOf(group, index)) == 0) ++index;
+    return index;
   }
 
-  bool MatchFixed(const Atom& atom, const ClassId* children) {
-    for (const Operand operand : atom.operands) {
+  // Unlike the others, these two return whether the children fit.
+  bool MatchChild(Operand operand, ClassId child) {
+    if (!operand.binds) return frame_[operand.reg] == Index(child);
+    frame_[operand.reg] = Index(child);
+    return true;
+  }
+
+  bool MatchFixed(absl::Span<const Operand> operands, const ClassId* children) {
+    for (const Operand operand : operands) {
       if (!MatchChild(operand, *children++)) return false;
     }
     return true;

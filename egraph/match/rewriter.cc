@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "egraph/explain/instance.h"
 
@@ -34,55 +35,83 @@ bool MatchRewriter::Accept(uint32_t* frame) {
   return result.has_value();
 }
 
-void MatchRewriter::GatherNodes(const Atom& atom, Frames frames) {
-  pending_.resize(frames.count);
-  size_t size = 0;
+// Most nodes have two children, and a loop that knows it is much shorter.
+void MatchRewriter::GatherPairs(const Atom& atom, Frames frames) {
+  children_.resize(std::max(children_.size(), 2 * frames.count));
+  const Register left = atom.operands[0].reg, right = atom.operands[1].reg;
   for (size_t i = 0; i < frames.count; ++i) {
     const uint32_t* frame = frames[i];
-    uint32_t arity = atom.operands.size();
-    if (atom.is_variadic) {
-      for (const Operand operand : atom.operands) {
-        if (operand.is_segment) arity += SegmentAt(snapshot_, frame, operand.reg).size() - 1;
-      }
-    }
-    if (children_.size() < size + arity) children_.resize(2 * (size + arity));
-    ClassId* const children = children_.data() + size;
-    ClassId* next = children;
-    for (const Operand operand : atom.operands) {
-      if (!operand.is_segment) {
-        *next++ = core_.Find(ClassId{frame[operand.reg]});
-        continue;
-      }
-      for (const ClassId id : SegmentAt(snapshot_, frame, operand.reg)) *next++ = core_.Find(id);
-    }
-    const egraph::OpId op = OpOf(atom, frame);
-    pending_[i] = {HashNode(op, {children, arity}), op, arity};
-    if (i < 2 * kLead) core_.Prefetch(pending_[i].hash);
-    size += arity;
+    ClassId* const children = &children_[2 * i];
+    children[0] = core_.Find(ClassId{frame[left]});
+    children[1] = core_.Find(ClassId{frame[right]});
+    Announce(pending_[i], OpOf(atom, frame), {children, 2});
   }
 }
 
-// Fetches the slot of a node, and then the node in that slot, some steps before it needs them.
-void MatchRewriter::AddNodes(const Atom& atom, Frames frames) {
-  GatherNodes(atom, frames);
-  const ClassId* children = children_.data();
+void MatchRewriter::GatherNodes(const Atom& atom, Frames frames) {
+  children_.clear();
   for (size_t i = 0; i < frames.count; ++i) {
-    if (i + 2 * kLead < frames.count) core_.Prefetch(pending_[i + 2 * kLead].hash);
-    if (i + kLead < frames.count) core_.PrefetchCandidate(pending_[i + kLead].hash);
-    const auto [hash, op, arity] = pending_[i];
-    frames[i][atom.node] = Index(core_.AddCanonical(hash, op, {children, arity}));
-    children += arity;
+    const uint32_t* frame = frames[i];
+    const size_t begin = children_.size();
+    for (const Operand operand : atom.operands) {
+      if (!operand.is_segment) {
+        children_.push_back(core_.Find(ClassId{frame[operand.reg]}));
+        continue;
+      }
+      for (const ClassId id : SegmentAt(snapshot_, frame, operand.reg)) {
+        children_.push_back(core_.Find(id));
+      }
+    }
+    Announce(pending_[i], OpOf(atom, frame), absl::MakeSpan(children_).subspan(begin));
+  }
+}
+
+// Fetches the slots of all nodes, then the nodes in those slots, and only then reads them.
+void MatchRewriter::AddNodes(const Atom& atom, Frames frames) {
+  pending_.resize(frames.count);
+  if (!atom.is_variadic && atom.operands.size() == 2) {
+    GatherPairs(atom, frames);
+  } else {
+    GatherNodes(atom, frames);
+  }
+  const ClassId* next = children_.data();
+  for (Pending& node : pending_) {
+    node.candidate = core_.FetchCandidate(node.hash);
+    if (node.candidate == Hashcons::kNone) {
+      for (const ClassId child : absl::MakeSpan(next, node.arity)) core_.PrefetchClass(child);
+    }
+    next += node.arity;
+  }
+  next = children_.data();
+  for (size_t i = 0; i < frames.count; ++i) {
+    const auto [hash, op, arity, candidate] = pending_[i];
+    const EGraphCore::Children children(std::exchange(next, next + arity), arity);
+    const bool is_known = candidate != Hashcons::kNone && core_.Is(candidate, op, children);
+    frames[i][atom.node] = Index(is_known ? candidate : core_.AddCanonical(hash, op, children));
   }
 }
 
 void MatchRewriter::Equate(Action::Equation equation, Frames frames) {
+  const auto sides = [&](const uint32_t* frame) {
+    return std::pair(core_.Find(ClassId{frame[equation.left]}),
+                     core_.Find(ClassId{frame[equation.right]}));
+  };
+  unequal_.clear();
   for (size_t i = 0; i < frames.count; ++i) {
-    const ClassId left = core_.Find(ClassId{frames[i][equation.left]});
-    const ClassId right = core_.Find(ClassId{frames[i][equation.right]});
+    const auto [left, right] = sides(frames[i]);
     if (left == right) continue;
-    if (core_.proofs() != nullptr) {
-      LogInstance(rule_, equation, snapshot_, frames[i], *core_.proofs());
-    }
+    core_.PrefetchClass(left);
+    core_.PrefetchClass(right);
+    unequal_.push_back(frames[i]);
+  }
+  for (const uint32_t* frame : unequal_) {
+    const auto [left, right] = sides(frame);
+    core_.PrefetchMerge(left, right);
+  }
+  for (const uint32_t* frame : unequal_) {
+    const auto [left, right] = sides(frame);
+    if (left == right) continue;
+    if (core_.proofs() != nullptr) LogInstance(rule_, equation, snapshot_, frame, *core_.proofs());
     core_.Merge(left, right);
   }
 }

@@ -26,9 +26,21 @@ class MatchRewriter {
   absl::Status Apply(Frames frames);
 
  private:
-  static constexpr size_t kLead = 12;
+  // A node that AddNodes is about to add.
+  struct Pending {
+    uint32_t hash;
+    egraph::OpId op;
+    uint32_t arity;
+    egraph::NodeId candidate;
+  };
+
+  void Announce(Pending& node, egraph::OpId op, EGraphCore::Children children) const {
+    node = {HashNode(op, children), op, static_cast<uint32_t>(children.size())};
+    core_.Prefetch(node.hash);
+  }
 
   bool Accept(uint32_t* frame);
+  void GatherPairs(const Atom& atom, Frames frames);
   void GatherNodes(const Atom& atom, Frames frames);
   void AddNodes(const Atom& atom, Frames frames);
   void Equate(Action::Equation equation, Frames frames);
@@ -39,14 +51,9 @@ class MatchRewriter {
   const RuleBody& rule_;
   Bindings bindings_;
 
-  // The nodes that AddNodes is about to add.
-  struct Pending {
-    uint32_t hash;
-    egraph::OpId op;
-    uint32_t arity;
-  };
   std::vector<Pending> pending_;
-  std::vector<egraph::ClassId> children_;
+  std::vector<egraph::ClassId> children_;  // Of all that are pending.
+  std::vector<const uint32_t*> unequal_;
 };
 
 }  // namespace tautomer::internal

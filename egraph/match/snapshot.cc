@@ -140,7 +140,7 @@ void Snapshot::KeepEpochs(const Group& before, Group& after) {
     Epoch& epoch = store_.rows[after.first_row + j].epoch;
     if (i < before.size && store_.ChildrenOf(before, i) == children &&
         std::ranges::none_of(children, is_updated)) {
-      epoch = row(before, i).epoch;
+      epoch = rows(before)[i].epoch;
     }
     after.epoch = std::max(after.epoch, epoch);
   }

@@ -80,8 +80,8 @@ class Snapshot {
     return {begin, static_cast<size_t>(end - begin)};
   }
 
-  const Row& row(const Group& group, uint32_t index) const {
-    return store_.rows[group.first_row + index];
+  absl::Span<const Row> rows(const Group& group) const {
+    return {store_.rows.data() + group.first_row, group.size};
   }
   // The children of all rows, one after the other.
   const ClassId* children() const { return store_.children.data(); }

@@ -45,6 +45,7 @@ std::string OverheadTable(absl::string_view heading, const std::vector<Overhead>
 }
 
 std::string DearestTable(const Report& report) {
+  if (report.dearest.empty()) return "";
   const auto listed = absl::MakeSpan(report.dearest).subspan(0, kMostGroups);
   int op_width = 0;
   for (const NodeGroup& group : listed)
@@ -62,7 +63,7 @@ std::string DearestTable(const Report& report) {
     absl::StrAppend(&text, "         not delegated: ", Printable(group.reason),
                     group.advice.empty() ? "" : "; ", group.advice, "\n");
   }
-  return text;
+  return text + "\n";
 }
 
 // One character for each equal share of the dearer graph's cost.
@@ -117,7 +118,7 @@ std::string Explain(const Report& report) {
   for (const auto& [rule, nodes] : report.applied) {
     absl::StrAppendFormat(&applied, "%7d  %s\n", nodes, Printable(rule));
   }
-  return absl::StrCat(DearestTable(report), "\n", Strips(report), BoundarySavings(report),
+  return absl::StrCat(DearestTable(report), Strips(report), BoundarySavings(report),
                       OverheadTable("Removed", report.removed, rules), "\n",
                       OverheadTable("Left", report.remaining, reason), applied.empty() ? "" : "\n",
                       applied);

@@ -66,6 +66,25 @@ TEST(Explain, ListsEachNodeWithItsRulesOrItsReason) {
             "     64  last  permute  (from `old`) `f` is opaque\n");
 }
 
+TEST(Explain, LeadsWithTheDearestOperatorsAndWhyTheyAreNotDelegated) {
+  Report report;
+  report.backend = "npu";
+  report.unit = "cycles";
+  report.cost_before = 900;
+  report.cost_after = 400;
+  report.dearest = {{.module = "layers.*.norm",
+                     .op = "mean",
+                     .count = 3,
+                     .cost = 100,
+                     .reason = "it has no kernel",
+                     .advice = "use another"}};
+  EXPECT_THAT(
+      Explain(report),
+      ::testing::StartsWith("Where the time goes, by the npu profile: 400 cycles, from 900 cycles\n"
+                            "  25%    100 cycles     3 mean  layers.*.norm\n"
+                            "         not delegated: it has no kernel; use another\n\n"));
+}
+
 TEST(Dot, DrawsAnEGraphWithACycle) {
   const std::string dot =
       ToDot({{4, "x", {}, true}, {4, "move", {9}}, {9, "move", {4}}, {9, "relu", {9}}});

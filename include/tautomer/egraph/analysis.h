@@ -39,6 +39,9 @@ class Analysis {
   // Called by Rebuild for each class that is new or whose data changed. May call Add and Union,
   // for example to add the literal of a constant class.
   virtual void Modify(EGraph& /*egraph*/, ClassId /*id*/) {}
+
+  // Where the data of a canonical class lies, if the e-graph is to fetch it ahead of its use.
+  virtual const void* Address(ClassId /*id*/) const { return nullptr; }
 };
 
 // An Analysis that stores one `Data`, which must have ==, for each class.
@@ -67,6 +70,8 @@ class ClassAnalysis : public Analysis {
   bool Update(const EGraph&, ClassId id, OpId op, absl::Span<const ClassId> children) final {
     return Learn(id, Evaluate(op, children));
   }
+
+  const void* Address(ClassId id) const final { return &data_[Index(id)]; }
 
   bool Learn(ClassId id, const Data& news) {
     Data joined = Join((*this)[id], news);

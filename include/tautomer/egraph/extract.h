@@ -64,6 +64,8 @@ struct ExtractOptions {
   // Where that many are too few for a proof, kExact goes on to search for this many elementary
   // steps, of about 10 ns each. The largest value leaves it to the deadline.
   uint64_t search_steps = 200'000'000;
+  // Whether kExact gives each of its methods only a short try, which proves most graphs.
+  bool brief = false;
 };
 
 struct Extraction {

@@ -55,6 +55,12 @@ def test_a_float_partition_loses_transposes():
     torch.testing.assert_close(pipeline.run(edge, inputs, {}), [model(*inputs)])
 
 
+def test_a_partition_that_no_compiler_judges_gains_no_transpose():
+    program = torch.export.export(nn.Conv2d(4, 4, 3, groups=2), (randn(1, 4, 8, 8),))
+    edge = pipeline.lower(to_edge_transform_and_lower, program, TosaCompileSpec("TOSA-1.0+FP"))
+    assert pipeline.count(pipeline.delegates(edge), "TRANSPOSE") == 2
+
+
 @pytest.mark.parametrize("number", [1])
 def test_random_modules(number):
     modules, changed = check_batch(number)

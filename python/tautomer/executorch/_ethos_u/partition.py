@@ -44,15 +44,24 @@ def _candidates(reader: Reader, optimizer: Optimizer, flags: Sequence[str]) -> I
                     yield _Candidate(flatbuffer, vela.estimate(flatbuffer, flags), report)
 
 
+def _transposes(program: tosa.Program) -> int:
+    return sum(each.kind == "TRANSPOSE" for each in program.operators)
+
+
 def optimize(
     flatbuffer: bytes, optimizer: Optimizer, flags: Sequence[str] | None
 ) -> tuple[bytes, Report]:
     """With Vela's `flags`, the result has fewer cycles in no more SRAM, or else is `flatbuffer`."""
-    reader = Reader(tabulated(with_adjacent_kernels(tosa.parse(flatbuffer))))
+    given = tosa.parse(flatbuffer)
+    transposes = _transposes(given)
+    reader = Reader(tabulated(with_adjacent_kernels(given)))
     if flags is None:
         graph, report = optimizer(reader.graph)
-        changed = _report.changed(report)
-        return tosa.serialize(Writer(graph, reader).program()) if changed else flatbuffer, report
+        program = Writer(graph, reader).program()
+        # With no compiler to ask, more but smaller transposes are not known to be a gain.
+        if _report.changed(report) and _transposes(program) <= transposes:
+            return tosa.serialize(program), report
+        return flatbuffer, optimizer.idle()(reader.graph)[1]
     try:
         stock = vela.estimate(flatbuffer, flags)
     except vela.VelaError:  # It may well take what comes of it.
