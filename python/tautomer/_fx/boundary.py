@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from tautomer._core import Error
 from tautomer._fx import FAKE_TENSORS
 from tautomer._fx.program import copy_program, with_graph_changed
 from tautomer._fx.values import DTYPES
+from tautomer._optimizer import Forms, by_name
 from tautomer._report import Port, Report
 
 _CODES = {"int8": torch.int8, "uint8": torch.uint8, "int16": torch.int16}
@@ -117,6 +118,10 @@ class Boundary:
                     self._change_output(name, words)
         self.program = with_graph_changed(self.program)
 
+    @property
+    def has_codes(self) -> bool:
+        return any(form.as_codes for form in self._forms.values())
+
     def described(self, report: Report) -> Report:
         """Returns `report` with the new signature."""
         if not self._forms:
@@ -190,6 +195,32 @@ class Boundary:
         output.args = (tuple(results),)
         if not node.users:
             self._graph.erase_node(node)
+
+
+def boundaries_of(
+    methods: Mapping[str, ExportedProgram], inputs_as: Forms, outputs_as: Forms
+) -> dict[str, Boundary]:
+    """With several methods, a name is like "encode.x"."""
+    forms = by_name(inputs_as), by_name(outputs_as)
+    if len(methods) == 1:
+        return {name: Boundary(program, *forms) for name, program in methods.items()}
+    for name in (name for each in forms for name in each if name.partition(".")[0] not in methods):
+        raise ValueError(f"'{name}' must start with a method, as in '{next(iter(methods))}.{name}'")
+
+    def of(method: str, given: Mapping[str, str]) -> dict[str, str]:
+        parts = ((*name.partition("."), words) for name, words in given.items())
+        return {name: words for owner, _, name, words in parts if owner == method}
+
+    return {
+        name: Boundary(program, *(of(name, each) for each in forms))
+        for name, program in methods.items()
+    }
+
+
+def describe(boundaries: Iterable[Boundary], reports: list[Report], first: int) -> None:
+    """Gives the reports from `first` on the new signatures, one method's each."""
+    for index, boundary in zip(range(first, len(reports)), boundaries, strict=False):
+        reports[index] = boundary.described(reports[index])
 
 
 def _keeps_or_writes(node: fx.Node) -> bool:

@@ -9,6 +9,7 @@ from typing import ClassVar
 from executorch.exir.backend.partitioner import Partitioner
 from executorch.exir.pass_manager import PassType
 
+from tautomer._fx.boundary import Boundary
 from tautomer._optimizer import Backend, Options
 from tautomer._report import Report
 from tautomer.executorch._pass import EGraphPass
@@ -37,6 +38,9 @@ class Integration:
         )
         result.reports = self.reports
         return result
+
+    def check(self, boundary: Boundary) -> None:
+        """Raises an error if the back end cannot take inputs and outputs in those forms."""
 
     def passes(self) -> list[PassType]:
         """Run after the caller's, before partitioning, on methods that have no other back end."""

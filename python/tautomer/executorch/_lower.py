@@ -13,9 +13,9 @@ from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPa
 from executorch.exir.pass_manager import ExportedProgramPassManager, PassManager, PassType
 from torch.export import ExportedProgram
 
-from tautomer._fx.boundary import Boundary
+from tautomer._fx.boundary import boundaries_of, describe
 from tautomer._fx.sizes import check_names
-from tautomer._optimizer import Backend, Forms, Options, by_name
+from tautomer._optimizer import Backend, Forms, Options
 from tautomer._report import Report
 from tautomer.executorch._in_place import InPlaceProgramManager
 from tautomer.executorch._integration import Integration
@@ -59,26 +59,6 @@ def _backend_id(partitioner: Partitioner) -> str:
     return "EthosUBackend" if name == "TOSABackend" else name  # One integration serves both.
 
 
-def _boundaries(
-    methods: Mapping[str, ExportedProgram], inputs_as: Forms, outputs_as: Forms
-) -> dict[str, Boundary]:
-    """With several methods, a name is like "encode.x"."""
-    forms = by_name(inputs_as), by_name(outputs_as)
-    if len(methods) == 1:
-        return {name: Boundary(program, *forms) for name, program in methods.items()}
-    for name in (name for each in forms for name in each if name.partition(".")[0] not in methods):
-        raise ValueError(f"'{name}' must start with a method, as in '{next(iter(methods))}.{name}'")
-
-    def of(method: str, given: Mapping[str, str]) -> dict[str, str]:
-        parts = ((*name.partition("."), words) for name, words in given.items())
-        return {name: words for owner, _, name, words in parts if owner == method}
-
-    return {
-        name: Boundary(program, *(of(name, each) for each in forms))
-        for name, program in methods.items()
-    }
-
-
 def to_edge_transform_and_lower(
     programs: ExportedProgram | dict[str, ExportedProgram],
     transform_passes: TransformPasses | None = None,
@@ -116,7 +96,7 @@ def to_edge_transform_and_lower(
         )
     if not isinstance(partitioner, dict):
         partitioner = dict.fromkeys(methods, partitioner or [])
-    boundaries = _boundaries(methods, inputs_as, outputs_as)
+    boundaries = boundaries_of(methods, inputs_as, outputs_as)
     methods = {name: boundary.program for name, boundary in boundaries.items()}
     check_names(list(methods.values()), options.get("sizes") or {})
     ids = {name: {_backend_id(each) for each in partitioner.get(name, [])} for name in methods}
@@ -142,6 +122,8 @@ def to_edge_transform_and_lower(
     before = {name: _passes_of(transform_passes, name) for name in methods}
     after: dict[str, list[PassType]] = {name: [] for name in methods}
     for name, used in ids.items():
+        for each in used & integrations.keys():
+            integrations[each].check(boundaries[name])
         if not used:
             before[name].append(portable)
         elif len(used) == 1 and used <= integrations.keys():
@@ -166,10 +148,7 @@ def to_edge_transform_and_lower(
             generate_etrecord,
         )
     result = InPlaceProgramManager(lowered.transform(after) if any(after.values()) else lowered)
-    for index, boundary in zip(
-        range(first_report, len(reports)), boundaries.values(), strict=False
-    ):
-        reports[index] = boundary.described(reports[index])
+    describe(boundaries.values(), reports, first_report)
     if verify and runs_here:
         from tautomer.executorch import _verify
 

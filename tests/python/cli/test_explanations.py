@@ -69,7 +69,10 @@ def drawn_texts(dot):
 
 def test_explain_prints_what_the_report_has():
     facts = report(SWIN)
-    removed, left, rules = run(SWIN, "--explain", "--quiet").stdout.split("\n\n")
+    dearest, removed, left, rules = run(SWIN, "--explain", "--quiet").stdout.split("\n\n")
+    shares = [int(line.partition("%")[0]) for line in dearest.splitlines()[1:]]
+    assert shares == sorted(shares, reverse=True)
+    assert 90 < sum(shares) < 105
     assert {line.split()[1] for line in rules.splitlines()[1:]} == facts["applied"].keys()
     for printed, key, why in [(removed, "removed", "rules"), (left, "remaining", "reason")]:
         nodes = facts[key]

@@ -8,6 +8,7 @@ import torch
 import yaml
 from torch import nn
 
+import tautomer
 from bench.lowering import cadence, overhead
 from bench.lowering.harness import assert_same_outputs
 from tautomer._fx.cadence import CadenceDialect
@@ -55,6 +56,21 @@ def test_less_is_moved_and_the_outputs_are_identical(lowered):
     assert after["permute"] < before["permute"]
     assert after["dequantize"] < before["dequantize"]
     assert_same_outputs(cadence.runner(stock), cadence.runner(ours), INPUTS)
+
+
+def test_a_caller_may_give_codes_channels_last():
+    torch.manual_seed(0)
+    program = cadence.compiler.quantize_pt2(Network(), INPUTS[0])
+    result = tautomer.optimize(program, "cadence", inputs_as={"x": "nhwc,int8"})
+    stock, ours = (
+        cadence.lower(each).transform([EGraphPass("cadence")]) for each in (program, result.program)
+    )
+    (port,) = result.report.inputs
+    codes = (torch.round(INPUTS[0][0].mT / port.scale) + port.zero_point).clamp(-128, 127)
+    actual = cadence.runner(ours)(codes.to(torch.int8).contiguous())
+    torch.testing.assert_close(actual, cadence.runner(stock)(*INPUTS[0]), rtol=0, atol=0)
+    before, after = overhead.totals(*(overhead.count(x.exported_program()) for x in (stock, ours)))
+    assert after < before
 
 
 def kernels_of(edge):

@@ -106,6 +106,25 @@ def block():
     return model, *lower_both(model)
 
 
+def test_a_caller_with_channels_last_needs_no_transpose(block):
+    model, stock, _, _ = block
+    reports, forms = [], {"inputs_as": {"x": "nhwc"}, "outputs_as": {0: "nhwc"}}
+    entry = to_edge_transform_and_lower_to_qnn
+    ours = pipeline.lower(model, INPUTS[0], entry, reports=reports, **forms)
+    assert not transposes(ours)
+    assert reports[0].inputs[0].type == "f32[1, 4, 6, 8]"
+
+    (y,) = emulator.Program(ours.exported_program())(INPUTS[0][0].permute(0, 2, 3, 1).contiguous())
+    (expected,) = emulator.Program(stock.exported_program())(*INPUTS[0])
+    torch.testing.assert_close(y.permute(0, 3, 1, 2), expected)
+
+
+def test_a_caller_with_codes_is_refused(block):
+    forms = {"inputs_as": {"x": "uint8"}}
+    with pytest.raises(ValueError, match="TagQuantIO"):
+        pipeline.lower(block[0], INPUTS[0], to_edge_transform_and_lower_to_qnn, **forms)
+
+
 def test_only_the_transposes_of_the_input_and_the_output_stay(block):
     _, stock, ours, _ = block
     assert_better(stock, ours)

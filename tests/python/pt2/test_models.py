@@ -28,12 +28,12 @@ class Block(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.conv = torch.nn.Conv2d(4, 4, 1)
-        self.norm = torch.nn.GroupNorm(2, 4)
+        self.gate = torch.nn.PReLU(4)
         self.gain = torch.nn.Parameter(randn(5, 6, 4))
         self.offset = torch.nn.Buffer(randn(4, 1, 1), persistent=False)
 
     def forward(self, image):
-        y = self.norm(self.conv(image)) + self.offset
+        y = self.gate(self.conv(image)) + self.offset
         return (y.permute(0, 2, 3, 1) * self.gain).permute(0, 3, 1, 2)
 
 
