@@ -73,7 +73,7 @@ def draw_times(rows: Rows, path: Path) -> None:
             f"{t[1]:,.0f} ms, {x:.1f}\N{MULTIPLICATION SIGN}"
             for t, x in zip(times, speedups, strict=True)
         ]
-        axes.bar_label(ours, labels, label_type="center", color="white")
+        axes.bar_label(ours, labels, padding=4)
         axes.set(xticks=[], xlim=(0, 1.12), frame_on=False)
         axes.tick_params(length=0)
         axes.invert_yaxis()
