@@ -134,7 +134,7 @@ std::string Summarize(const Report& report, const std::optional<Census>& census)
 
 std::string SummarizePorts(const Report& report) {
   const auto describe = [](const Port& port) {
-    const std::string text = absl::StrCat("`", port.name, "` ", port.type);
+    std::string text = absl::StrCat("`", port.name, "` ", port.type);
     if (port.scale == 0) return text;
     return absl::StrFormat("%s, with scale %.9g and zero point %d", text, port.scale,
                            port.zero_point);

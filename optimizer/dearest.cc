@@ -39,10 +39,10 @@ std::string AdviceFor(absl::string_view reason) {
 // "layers.*.mlp" for "layers.11.mlp".
 std::string WithoutLayerNumbers(absl::string_view module) {
   std::string text;
-  for (size_t i = 0; i < module.size(); ++i) {
+  for (const char letter : module) {
     const bool counts =
-        !text.empty() && absl::ascii_isdigit(module[i]) && absl::StrContains("._*", text.back());
-    if (!counts) text += module[i];
+        !text.empty() && absl::ascii_isdigit(letter) && absl::StrContains("._*", text.back());
+    if (!counts) text += letter;
     if (counts && text.back() != '*') text += '*';
   }
   return text;

@@ -45,7 +45,8 @@ class Call:
     @property
     def template(self) -> Kernel:
         given = self.attributes
-        return self.reader.templates[given["template" if "template" in given else "requantized"]]
+        index: int = given["template" if "template" in given else "requantized"]
+        return self.reader.templates[index]
 
 
 def _is_image(shape: Shape) -> bool:
