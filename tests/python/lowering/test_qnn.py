@@ -210,3 +210,10 @@ def test_an_unknown_pass_gets_the_stock_lowering_and_a_warning(block, monkeypatc
     with pytest.warns(UserWarning, match="unknown pass FoldQDQ"):
         ours = pipeline.lower(model, INPUTS[0], to_edge_transform_and_lower_to_qnn)
     assert pipeline.count(ours.exported_program()) == pipeline.count(stock.exported_program())
+
+
+def test_builders_that_take_no_new_constants_get_the_stock_lowering(monkeypatch):
+    target = "executorch.backends.qualcomm.builders.utils.is_parameter"
+    monkeypatch.setattr(target, lambda node, _: node.op == "placeholder")
+    with pytest.warns(UserWarning, match="no new constants"):
+        assert not hook.is_available()

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
 from torch import fx
 from torch.export import ExportedProgram
 from torch.fx.passes.infra.pass_base import PassResult
@@ -61,11 +62,21 @@ def _install() -> set[str]:
     return {each.__name__ for each in stock(QnnHtpPassManager, use_mha2sha=True)}
 
 
+def _builds_attributes() -> bool:
+    """Whether the op builders take a module's attribute for a constant, as folded ones are."""
+    from executorch.backends.qualcomm.builders import utils
+
+    program = torch.export.export(torch.nn.Identity(), (torch.zeros(1),))
+    return bool(utils.is_parameter(fx.Graph().get_attr("constant"), program))
+
+
 def is_available() -> bool:
     """Whether `after_preprocess` works with this ExecuTorch. Warns if it does not."""
     try:
         if unknown := _install() - _KNOWN_PASSES:
             raise ImportError(f"it has the unknown pass {min(unknown)}")
+        if not _builds_attributes():
+            raise ImportError("its op builders take no new constants")
     except (ImportError, AttributeError, TypeError) as error:
         warnings.warn(
             f"Tautomer cannot reach into the Qualcomm back end of this ExecuTorch ({error}), "
