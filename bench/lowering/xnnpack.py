@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
 import sys
@@ -63,16 +64,17 @@ def check_delegation(stock: ExportedProgram, ours: ExportedProgram) -> None:
         raise AssertionError(f"these are new outside the delegates: {dict(left)}")
 
 
-def loadable(stock: bytes, program: ExportedProgram) -> bytes:
-    """Returns the stock `.pte` of `program`, or a stand-in if a fault upstream has broken it.
+def without_pad_pass() -> contextlib.AbstractContextManager[object]:
+    """For a stand-in: `InsertPadQDQPass` can give a pad a float operand and an int8 result."""
+    print("The stock program does not load: running it without InsertPadQDQPass", file=sys.stderr)
+    return mock.patch.object(InsertPadQDQPass, "call", lambda _, graph: PassResult(graph, False))
 
-    `InsertPadQDQPass` can give a pad a float operand and an int8 result. The stand-in is lowered
-    without that pass.
-    """
+
+def loadable(stock: bytes, program: ExportedProgram) -> bytes:
+    """Returns the stock `.pte` of `program`, or a stand-in if a fault upstream has broken it."""
     if loads(stock):
         return stock
-    print("The stock program does not load: running it without InsertPadQDQPass", file=sys.stderr)
-    with mock.patch.object(InsertPadQDQPass, "call", lambda _, graph: PassResult(graph, False)):
+    with without_pad_pass():
         lowered = exir.to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
     return bytes(lowered.to_executorch().buffer)
 

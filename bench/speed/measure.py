@@ -128,6 +128,9 @@ def measure(
     lowered = [
         _lower(each, model, first) for each in (exir.to_edge_transform_and_lower, optimizing)
     ]
+    if not runtime.loads(bytes(lowered[0][0].buffer)):
+        with xnnpack.without_pad_pass():
+            lowered[0] = _lower(exir.to_edge_transform_and_lower, model, first)
     ptes = [bytes(program.buffer) for program, _ in lowered]
     with torch.no_grad():
         expected = _in_float64(subject) if in_float else _outputs(ptes[0], subject)

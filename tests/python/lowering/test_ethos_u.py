@@ -27,6 +27,13 @@ def test_a_roll_stays_on_the_npu_and_takes_fewer_cycles():
     assert pipeline.cpu_operators(ours) == 2
 
 
+def test_a_quantize_to_less_than_its_type_still_clamps_saturated_codes():
+    model = Net(lambda m, x: m.b(m.a(x).roll(1, 1)), a=nn.Linear(2, 1, False), b=nn.Linear(1, 1))
+    model.a.weight.data = torch.tensor([[1.0, 0]])  # `both` also flips the input, which saturates.
+    model.b.weight.data, model.b.bias.data = torch.ones(1, 1), torch.ones(1)
+    both(model, (torch.tensor([[[-1.0, -8], [-0.5, -4]]]),), U85, bits=16, exact=True)
+
+
 def test_a_camera_image_goes_through_vela_with_nothing_on_the_cpu():
     model, inputs = upsampler()
     program, reports = pipeline.quantize(model, [inputs], U85), []

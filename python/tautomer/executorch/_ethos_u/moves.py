@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+import torch
 from executorch.backends.arm.operator_support.tosa_supported_operators import is_quantized
 from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
 from torch import Tensor, fx
@@ -34,6 +35,12 @@ def _is_index(node: fx.Node) -> bool:
     return isinstance(value, Tensor) and not value.is_floating_point()
 
 
+def _spans_its_type(quantize: fx.Node) -> bool:
+    """Else it may change a code: Arm's kernels saturate at the type's limits, not at these."""
+    limits = torch.iinfo(quantize.meta["val"].dtype)
+    return quantize.args[3:5] == (limits.min, limits.max)
+
+
 def _region(quantize: fx.Node) -> set[fx.Node]:
     """Returns the nodes from dequantizes like it down to `quantize`, or none."""
     region, pending = {quantize}, quantize.all_input_nodes
@@ -56,7 +63,7 @@ def _visible(program: ExportedProgram) -> set[fx.Node]:
     visible: set[fx.Node] = set()
     counted = {node for node in graph.find_nodes(op="placeholder") if node.name not in given}
     for node in graph.nodes:
-        if _operator(node) == "quantize_per_tensor":
+        if _operator(node) == "quantize_per_tensor" and _spans_its_type(node):
             visible |= _region(node)
         elif _operator(node) and _is_index(node) and counted.issuperset(node.all_input_nodes):
             counted.add(node)
