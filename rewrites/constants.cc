@@ -11,9 +11,7 @@ std::optional<RecipeId> Constants::Add(OpId op, absl::Span<const RecipeId> opera
   std::optional<Folded> folded;
   if (own.role == Role::kConstant) {
     folded = {own.data, own.limit};
-  } else if (own.info != nullptr ||
-             (own.role == Role::kOpaque && HasForm(own.call.op, Form::kFixed) &&
-              HasTrait(own.call.op, kExact))) {
+  } else if (own.info != nullptr || own.IsFixed()) {
     std::vector<Folded> given;
     for (RecipeId operand : operands) given.push_back(recipe(operand).folded);
     folded = folder_.Fold(own.call, given, own.limit);

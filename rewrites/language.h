@@ -52,6 +52,10 @@ struct Operator {
   // For a constant, or a call without operands.
   FoldLimit limit = FoldLimit::kAnything;
 
+  // Opaque to the rules, yet with a value that the interpreter knows exactly.
+  bool IsFixed() const {
+    return role == Role::kOpaque && HasForm(call.op, Form::kFixed) && HasTrait(call.op, kExact);
+  }
   bool Is(absl::string_view name) const { return info != nullptr && info->name == name; }
   bool Is(Form form) const { return info != nullptr && info->form == form; }
   bool Has(Trait trait) const { return info != nullptr && info->Has(trait); }

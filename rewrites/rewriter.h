@@ -36,6 +36,8 @@ struct Provenance {
   bool relaid = false;
   // How many other nodes it has changed places with.
   uint8_t crossings = 0;
+  // For a conversion: one past the last of the graph's nodes that it has sunk through.
+  uint32_t sunk_to = 0;
   // How many equations, one on top of the other, have made it.
   uint8_t generation = 0;
   // Their names, if there are any.

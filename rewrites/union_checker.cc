@@ -38,7 +38,7 @@ std::optional<Tensor> UnionChecker::Compute(const Operator& op, OpId id,
     return data.ok() ? std::optional(*data) : std::nullopt;
   }
   // Nodes of these kinds meet only by congruence, so any data will do that their operator fixes.
-  if (op.role != Role::kCall) return TestVector(call.result(), Index(id));
+  if (op.role != Role::kCall && !op.IsFixed()) return TestVector(call.result(), Index(id));
   std::vector<Tensor> operands;
   for (ClassId child : children) {
     const std::optional<Tensor>& vector = vectors_[Index(child)];

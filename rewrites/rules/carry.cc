@@ -197,7 +197,11 @@ void SinkConversion(RuleContext& context, const Match& match) {
   const Term& carrier = match.outer;
   const Term& conversion = match.inner;
   const std::optional<Term> crossed = Crossing(carrier);
-  if (!crossed) return;
+  // It may sink any way down, but round a cycle such as x = slice(expand(x)) only a few times.
+  std::optional<Term> sunk =
+      Crossing(conversion, carrier.from.node < conversion.from.sunk_to ? 1 : 0);
+  if (!crossed || !sunk) return;
+  sunk->from.sunk_to = std::max(sunk->from.sunk_to, carrier.from.node + 1);
   const std::optional<Call> call =
       CarrierAcross(rewriter, carrier, conversion, /*on_results=*/false);
   if (!call) return;
@@ -213,7 +217,7 @@ void SinkConversion(RuleContext& context, const Match& match) {
   const std::optional<Conversion> after = Carry(rewriter, conversion, carrier, 0, operands.size());
   if (!after) return;
   rewriter.Equate(carrier.result,
-                  after->Apply(rewriter, conversion, rewriter.Add(*crossed, *call, operands)));
+                  after->Apply(rewriter, *sunk, rewriter.Add(*crossed, *call, operands)));
 }
 
 }  // namespace tautomer::internal

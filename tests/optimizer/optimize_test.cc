@@ -69,6 +69,16 @@ TEST(OptimizeTest, ALimitStillGivesAValidGraph) {
   EXPECT_TRUE(Must(Verify(input, small.graph)).identical());
 }
 
+TEST(OptimizeTest, AQuantizeDoesNotSinkRoundACycleWithoutEnd) {
+  const Graph input = Parse(R"(
+    input x: f32[4, 4, 4]
+    q: i8 = quantize(x, scale=0.06); d: f32 = dequantize(q, scale=0.06); v: [4, 4, 1, 4] = view(d)
+    e: f32[4, 4, 6, 4] = expand(v); r: i8 = quantize(e, scale=0.06)
+    s = select(r, axis=2, index=5); y: f32 = dequantize(s, scale=0.06)
+    output y)");
+  EXPECT_LT(Must(Optimize(input, {.max_enodes = 200})).report.enodes, 100);
+}
+
 TEST(OptimizeTest, RefusesBadOptions) {
   const Graph graph = Parse(kTwoPermutes);
   EXPECT_THAT(ErrorOf(Optimize(graph, {.max_layouts = 0})), HasSubstr("max_layouts"));

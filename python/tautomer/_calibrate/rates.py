@@ -129,9 +129,4 @@ def _fit_kernels(
     for row in profile["kernel"]:
         if _label(row) and "byte" in row and "element" in row:
             row["byte"] = max(row["byte"], floor)
-    # A tile of codes can measure dearer than one of floats. The optimizer would then transpose four
-    # times the bytes, for a gain within the fit's error, so codes get the rates of floats.
-    for floats in (row for row in profile["kernel"] if _label(row) == "permute"):
-        for row in (row for row in profile["kernel"] if _label(row) == "int8 permute"):
-            row.update({rate: floats[rate] for rate in _RATES if rate in floats})
     return list(matrix @ rates)
