@@ -32,7 +32,8 @@ def quantize(model: Any) -> None:
     embedding.padding_idx = None  # It is for training, and ExecuTorch's kernel has none.
     rows = quantization.IntxWeightOnlyConfig(torch.int8, quantization.PerAxis(0))
     groups = quantization.Int8DynamicActivationIntxWeightConfig(
-        torch.int4, quantization.PerGroup(32)
+        torch.int4,  # type: ignore[attr-defined]
+        quantization.PerGroup(32),
     )
     quantization.quantize_(model, rows, lambda module, _: module is embedding)
     quantization.quantize_(model, groups)
