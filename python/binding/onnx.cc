@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <string>
 
@@ -14,8 +15,12 @@ void BindOnnx(nb::module_& module) {
   namespace onnx = internal::onnx;
   using Words = std::map<std::string, std::string>;
   nb::class_<ReadOptions>(module, "ReadOptions")
-      .def(nb::new_([](bool exact, const Words& inputs_as, const Words& outputs_as) {
-        return ReadOptions{.exact = exact, .inputs_as = inputs_as, .outputs_as = outputs_as};
+      .def(nb::new_([](const std::map<std::string, Ints>& input_shapes, bool exact,
+                       const Words& inputs_as, const Words& outputs_as) {
+        return ReadOptions{.input_shapes = input_shapes,
+                           .exact = exact,
+                           .inputs_as = inputs_as,
+                           .outputs_as = outputs_as};
       }));
   module.def("parse_onnx", [](const nb::bytes& model, const ReadOptions& options) {
     const absl::string_view bytes(model.c_str(), model.size());

@@ -15,6 +15,7 @@
 #include "binding.h"
 #include "cost/lowering.h"
 #include "formats/aten/spelling.h"
+#include "formats/onnx/onnx.h"
 #include "tautomer/explain.h"
 #include "tautomer/profile.h"
 #include "tautomer/report_json.h"
@@ -85,7 +86,9 @@ void BindOptimize(nb::module_& module) {
         Optimized optimized = OptimizeUntilSignal(graph, options);
         // A model's names need not be UTF-8.
         const std::string text = Explain(optimized.report);
-        return nb::make_tuple(std::move(optimized.graph), ToJson(optimized.report),
+        const std::optional<Census> census = internal::onnx::TakeCensus(optimized.graph);
+        return nb::make_tuple(std::move(optimized.graph),
+                              ToJson(optimized.report, nullptr, census ? &*census : nullptr),
                               nb::bytes(text.data(), text.size()));
       },
       "graph"_a, "options"_a);

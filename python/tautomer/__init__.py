@@ -10,9 +10,11 @@ from tautomer._core import VERSION, Error, backends
 from tautomer._optimize import Result, optimize
 from tautomer._optimizer import Options
 from tautomer._report import (
+    Census,
     Estimate,
     LossyRewrite,
     NodeGroup,
+    OpaqueNodes,
     OperatorTotals,
     Port,
     RemainingNode,
@@ -23,12 +25,14 @@ from tautomer._report import (
 )
 
 __all__ = [
+    "Census",
     "Comparison",
     "Error",
     "Estimate",
     "LossyRewrite",
     "Measurement",
     "NodeGroup",
+    "OpaqueNodes",
     "OperatorTotals",
     "Options",
     "Port",

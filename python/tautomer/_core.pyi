@@ -88,7 +88,11 @@ def interpret(graph: Graph) -> list[bytearray]:
 
 class ReadOptions:
     def __init__(
-        self, exact: bool, inputs_as: Mapping[str, str], outputs_as: Mapping[str, str]
+        self,
+        input_shapes: Mapping[str, Sequence[int]],
+        exact: bool,
+        inputs_as: Mapping[str, str],
+        outputs_as: Mapping[str, str],
     ) -> None: ...
 
 def parse_onnx(model: bytes, options: ReadOptions) -> Graph: ...

@@ -48,15 +48,21 @@ def _through_files(
 
 
 def optimize_model(
-    model: onnx.ModelProto, optimizer: Optimizer, forms: Sequence[Mapping[str, str]], verify: bool
+    model: onnx.ModelProto,
+    optimizer: Optimizer,
+    shapes: Mapping[str, Sequence[int]],
+    forms: Sequence[Mapping[str, str]],
+    verify: bool,
 ) -> tuple[onnx.ModelProto, Report]:
-    """Returns an optimized copy of `model`, with its inputs and outputs in those `forms`."""
-    reading = _core.ReadOptions(optimizer.exact, *forms)
+    """Returns an optimized copy, with inputs of those `shapes`, and all ports in those `forms`."""
+    reading = _core.ReadOptions(shapes, optimizer.exact, *forms)
     result, report = _through(model, reading, lambda graph: optimizer(graph, whole=True))
     if verify:
         from tautomer import _onnx_runtime
 
-        given = _through(model, reading, lambda graph: (graph, None))[0] if any(forms) else model
+        given = model
+        if shapes or any(forms):
+            given, _ = _through(model, reading, lambda graph: (graph, None))
         feed = _onnx_runtime.seeded_inputs(given, optimizer.sizes)
         sessions = (_onnx_runtime.load(each, optimizing=False)[0] for each in (given, result))
         expected, actual = (session.run(None, feed) for session in sessions)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
@@ -31,6 +33,14 @@ def _is_instance(program: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(program, getattr(sys.modules[module], name))
 
 
+def _checked(shapes: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
+    try:
+        return {name: list(map(operator.index, shape)) for name, shape in shapes.items()}
+    except (AttributeError, TypeError):
+        example = '{"x": (1, 128)}'
+        raise TypeError(f"input_shapes takes sizes by name, as in {example}: {shapes!r}") from None
+
+
 @overload
 def optimize(
     program: ExportedProgram,
@@ -46,6 +56,7 @@ def optimize(
     program: ModelProto,
     backend: Backend = ...,
     *,
+    input_shapes: Mapping[str, Sequence[int]] | None = ...,
     inputs_as: Forms = ...,
     outputs_as: Forms = ...,
     verify: bool = ...,
@@ -55,6 +66,7 @@ def optimize(
     program: Any,
     backend: Backend = "portable",
     *,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
     inputs_as: Forms = None,
     outputs_as: Forms = None,
     verify: bool = False,
@@ -66,6 +78,7 @@ def optimize(
         program: An `ExportedProgram` in the ATen, core ATen or edge dialect, whose weights the
             result shares, or an `onnx.ModelProto`. It is not modified.
         backend: One of `backends()`, or the path of a profile.
+        input_shapes: For ONNX, by name, the only shapes that inputs take from now on.
         inputs_as: By name, how the caller has inputs from now on: `{"x": "nhwc,int8"}`.
         outputs_as: The same for outputs, by name or position.
         verify: Run both, in PyTorch on the example inputs or in ONNX Runtime on seeded ones.
@@ -81,6 +94,8 @@ def optimize(
         from tautomer._fx.boundary import Boundary
         from tautomer._fx.program import optimize_to_copy
 
+        if input_shapes:
+            raise ValueError("input_shapes is for ONNX; export the module with those shapes")
         boundary = Boundary(program, *forms)
         result, report = optimize_to_copy(boundary.program, optimizer)
         if verify:
@@ -94,7 +109,9 @@ def optimize(
     if _is_instance(program, "onnx", "ModelProto"):
         from tautomer._onnx import optimize_model
 
-        return Result(*optimize_model(program, optimizer, forms, verify))
+        return Result(
+            *optimize_model(program, optimizer, _checked(input_shapes or {}), forms, verify)
+        )
     raise TypeError(
         f"cannot optimize a {type(program).__name__}; "
         "pass the result of torch.export.export or onnx.load"

@@ -18,7 +18,7 @@ Forms = Mapping[Any, str] | None
 """By name, or for an output by position: words such as "nhwc,int8"."""
 
 # The keywords of the entry points that take a whole program.
-_WHOLE_PROGRAM = ("inputs_as", "outputs_as", "verify")
+_WHOLE_PROGRAM = ("input_shapes", "inputs_as", "outputs_as", "verify")
 
 
 def by_name(forms: Forms) -> dict[str, str]:

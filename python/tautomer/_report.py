@@ -113,6 +113,27 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class OpaqueNodes:
+    """Nodes of one operator that the optimizer could not look into, for one reason."""
+
+    op: str
+    count: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Census:
+    """The nodes of an ONNX model, with those of its bodies and functions."""
+
+    nodes_before: int
+    nodes_after: int
+    operations: int
+    """The input's nodes that are no constants."""
+    opaque: Sequence[OpaqueNodes]
+    """The most come first."""
+
+
+@dataclass(frozen=True)
 class Report:
     """The same figures as in `optimize-egraph --report`."""
 
@@ -156,6 +177,7 @@ class Report:
     explanation: str = dataclasses.field(repr=False)
     """What `optimize-egraph --explain` prints."""
     estimate: Estimate | None = None
+    census: Census | None = None
 
     def __str__(self) -> str:
         before, after = (
@@ -163,6 +185,11 @@ class Report:
             for side in (self.before, self.after)
         )
         proof = "proven optimal" if self.proven_optimal else "not proven optimal"
+        nodes = ""
+        if census := self.census:
+            opaque = sum(each.count for each in census.opaque)
+            nodes = f"nodes {census.nodes_before:,} -> {census.nodes_after:,} ({opaque:,} opaque), "
+            proof += " around the opaque nodes" if opaque and self.proven_optimal else ""
         grown = "".join(
             f"; {size:,} more bytes of constants buy {rule}" for rule, size in self.grown.items()
         )
@@ -171,7 +198,7 @@ class Report:
             judged = f"; Vela estimates {by.cycles_before:,} -> {by.cycles_after:,} cycles"
         costs = f"{self.cost_before:,.0f} -> {self.cost_after:,.0f} {self.unit}".rstrip()
         return (
-            f"{self.backend}: cost {costs}, overhead bytes {before:,} -> {after:,} "
+            f"{self.backend}: {nodes}cost {costs}, overhead bytes {before:,} -> {after:,} "
             f"({proof}, {self.seconds:.2f} s){grown}{judged}"
         )
 
@@ -182,6 +209,9 @@ def _record(kind: type[_Record], fields: Mapping[str, Any]) -> _Record:
 
 def from_json(text: str, explanation: str) -> Report:
     fields = json.loads(text) | {"explanation": explanation, "estimate": None}
+    if census := fields.setdefault("census", None):
+        opaque = tuple(_record(OpaqueNodes, each) for each in census["opaque"])
+        fields["census"] = _record(Census, census | {"opaque": opaque})
     for side in ("before", "after"):
         fields[side] = {op: _record(OperatorTotals, each) for op, each in fields[side].items()}
     for key, kind in (

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx_checks import BUILD, assert_same, check, operators, optimize, parse, random_feed
 
+import tautomer
 from bench.onnx import runtime
 
 PROGRAM = BUILD / "bin/optimize-egraph"
@@ -150,6 +151,18 @@ def test_a_pinned_input_fixes_all_that_follows_from_it(run, tmp_path):
     assert shapes == [[1, 5], [1, 4], [1, 9]]
     assert operators(result) == {"Neg": 1, "Hardmax": 1, "Concat": 1}
     assert_same(model, result, random_feed(result, 1), random_feed(result, 2))
+
+
+def test_python_pins_inputs_and_counts_nodes_as_the_command_does(run, tmp_path):
+    assert run("--input-shape", "x:1,5").returncode == 0
+    model = onnx.load(tmp_path / "in.onnx")
+    pinned = tautomer.optimize(model, "onnxruntime", input_shapes={"x": (1, i64(5))}, verify=True)
+    assert pinned.program == onnx.load(tmp_path / "out.onnx")
+    report = tautomer.optimize(model, "onnxruntime").report
+    assert [(each.op, each.count) for each in report.census.opaque] == [("Hardmax", 1)]
+    assert "nodes 8 -> 7 (1 opaque)" in str(report) and "around the opaque nodes" in str(report)
+    with pytest.raises(TypeError, match="takes sizes by name"):
+        tautomer.optimize(model, input_shapes={"x": "1,5"})
 
 
 @pytest.mark.parametrize(
