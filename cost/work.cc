@@ -23,8 +23,9 @@ class Meter {
 
   Work Measure() && {
     const OperatorInfo* info = FindOperator(call_.op);
-    // A custom product says how many it needs for each element of its result.
-    if (!call_.results.empty()) work_.macs = written() * call_.attributes.GetFloat("macs");
+    // A custom product says how many it needs for each element of its first result.
+    if (!call_.results.empty())
+      work_.macs = work_.elements[call_.operands.size()] * call_.attributes.GetFloat("macs");
     if (info == nullptr || info->form == Form::kFixed || !HasElements(call_)) return work_;
     if (info->form == Form::kView) {
       work_.runs = 1;

@@ -16,6 +16,7 @@
 #include "optimizer/optimize_with.h"
 #include "optimizer/ports.h"
 #include "optimizer/totals.h"
+#include "optimizer/workspace.h"
 #include "rewrites/lossy/excerpt.h"
 #include "rewrites/round.h"
 
@@ -46,15 +47,16 @@ struct SearchState {
 
 class Search {
  public:
-  // `input` is marked. If it has `repairs`, the graph to beat is that of those.
+  // `input` is marked. If it has `repairs`, the graph to beat is that of those. A round chooses by
+  // the prices of `guide`, and its choice is judged by the profile's.
   Search(const Graph& input, std::optional<Repaired> repairs, const Options& options,
-         const RuleBook& rules, egraph::Extractor extractor, absl::Time start)
+         const Backend& guide, const RuleBook& rules, egraph::Extractor extractor, absl::Time start)
       : start_(start),
         backend_(options.profile.backend()),
         options_(options),
         input_(input),
         state_(input, PriceGraph(input, backend_)),
-        round_options_{backend_,
+        round_options_{guide,
                        input,
                        state_.price.total,
                        start_ + options.time_limit,
@@ -217,11 +219,21 @@ absl::StatusOr<Optimized> OptimizeWith(const Graph& graph, const Options& option
       if (repairs->repairs.empty()) repairs.reset();
     }
   }
-  Search search(marked ? *marked : graph, std::move(repairs), options, rules, extractor, start);
-  RETURN_IF_ERROR(search.ApplyExactRules());
-  if (options.allow_lossy) RETURN_IF_ERROR(search.ApplyLossyRules());
-  if (interruption.happened()) return absl::CancelledError("the search was interrupted");
-  return std::move(search).Finish();
+  const Graph& input = marked ? *marked : graph;
+  const auto search_by = [&](const Backend& guide) -> absl::StatusOr<Optimized> {
+    Search search(input, repairs, options, guide, rules, extractor, start);
+    RETURN_IF_ERROR(search.ApplyExactRules());
+    if (options.allow_lossy) RETURN_IF_ERROR(search.ApplyLossyRules());
+    if (interruption.happened()) return absl::CancelledError("the search was interrupted");
+    return std::move(search).Finish();
+  };
+  ASSIGN_OR_RETURN(Optimized cheapest, search_by(backend));
+  const std::optional<Backend> guide = FrugalBackend(input, cheapest, backend);
+  if (!guide) return cheapest;
+  ASSIGN_OR_RETURN(Optimized frugal, search_by(*guide));
+  cheapest.report.seconds = frugal.report.seconds;
+  frugal.report.proven_optimal = false;
+  return IsWorthItsCost(frugal, input, cheapest) ? std::move(frugal) : std::move(cheapest);
 }
 
 }  // namespace internal

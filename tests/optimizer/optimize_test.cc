@@ -49,6 +49,15 @@ TEST(OptimizeTest, TheExampleBackEndRunsChannelsLast) {
   EXPECT_THAT(Must(Optimize(Parse(text), options)).report.unsupported, ::testing::IsEmpty());
 }
 
+TEST(OptimizeTest, ADelegateTransposesMoreBytesOnlyForARealGain) {
+  const std::string image = R"(
+    stage inside_backend
+    input x: f32[1,3,64,64]; q: i8 = quantize(x, scale=0.1); y = permute(q, dims=[0,2,3,1]))";
+  EXPECT_EQ(OpsOf(image + "; output y", For("xnnpack")), "permute quantize");
+  const std::string more = "; input a: f32[1,128,256]; input b: f32[1,256,128]; z = bmm(a, b)";
+  EXPECT_THAT(OpsOf(image + more + "; output y, z", For("xnnpack")), HasSubstr("quantize permute"));
+}
+
 TEST(OptimizeTest, ReportsWhatItDid) {
   const Report report = Must(Optimize(Parse(kTwoPermutes))).report;
   EXPECT_LT(report.cost_after, report.cost_before);

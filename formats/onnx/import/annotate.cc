@@ -60,11 +60,31 @@ std::string NotationOf(const Site& site, const KnownOperator& known) {
   return "";
 }
 
-// The multiply-accumulates for each element of the result.
+// The typical extent of an input's last axis but one, where attention has its positions.
+int64_t PositionsIn(const Site& site, size_t input) {
+  if (!site.Has(input) || site.rank(input) < 3) return 0;
+  return ExampleSize(site.shape(input)[site.rank(input) - 2], site.draft().symbols());
+}
+
+// Each key, new or past, goes into two products. ONNX Runtime's Attention also projects its input.
+int64_t DepthOfAttention(const Site& site) {
+  const std::string& op_type = site.op_type();
+  const size_t past = op_type == "MultiHeadAttention"    ? 6
+                      : op_type == "GroupQueryAttention" ? 3
+                                                         : 4;
+  const bool projects = op_type == "Attention" && !site.node().domain.empty();
+  const int64_t keys =
+      PositionsIn(site, site.Has(1) && !projects ? 1 : 0) + PositionsIn(site, past);
+  return 2 * keys + (projects ? 3 * ExampleSize(site.shape().back(), site.draft().symbols()) : 0);
+}
+
+// The multiply-accumulates for each element of the first result.
 Dim DepthOf(const Site& site, const KnownOperator& known) {
   if (site.rank() == 0) return 0;
   if (known.outline == OutlineMatmul || known.outline == OutlinePackedMatmul)
     return site.shape().back();
+  if (known.outline == OutlineAttention || known.outline == OutlineFusedAttention)
+    return DepthOfAttention(site);
   if (site.op_type() != "ConvInteger" || site.rank(1) == 0) return 0;
   const Shape weight = site.shape(1);
   return Product(absl::MakeSpan(weight).subspan(1));

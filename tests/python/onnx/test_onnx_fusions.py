@@ -147,6 +147,26 @@ def test_rows_change_places_around_the_runtimes_own_operators(body):
     assert "Transpose" not in operators(check(model, b=3, s=5))
 
 
+@pytest.mark.parametrize(
+    "node, depth",
+    [
+        ("com.microsoft.Attention<num_heads=4>(x, w, all)", 3 * 256 + 2 * 128),
+        ("com.microsoft.MultiHeadAttention<num_heads=4>(x, memory, memory)", 2 * 512),
+        ("Attention<q_num_heads=4, kv_num_heads=4>(x, memory, memory)", 2 * 512),
+    ],
+)
+def test_fused_attention_costs_what_its_products_do(node, depth):
+    def cost(text, **constants):
+        model = parse(text, 23, ["com.microsoft"], **constants)
+        return tautomer.optimize(model, "onnxruntime").report.cost_after
+
+    result = "=> (float[1,128,256] y)"
+    inputs = "(float[1,128,256] x, float[1,512,256] memory)"
+    attention = cost(f"{inputs} {result} {{ y = {node} }}", w=(256, 768), all=(768,))
+    product = cost(f"(float[1,128,{depth}] x) {result} {{ y = MatMul(x, w) }}", w=(depth, 256))
+    assert attention == pytest.approx(product, rel=0.02)
+
+
 def test_a_product_of_codes_made_at_run_time():
     model = parse(
         """(float[b,s,32] x) => (float[b,s,32] y) {
