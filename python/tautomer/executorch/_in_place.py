@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from executorch import exir
 from executorch.exir.dialects._ops import ops
 from torch import fx
 from torch.export import ExportedProgram
@@ -72,15 +71,3 @@ def update_in_place(program: ExportedProgram) -> None:
         node.target = ops.edge.aten.index_put_.default
         node.args = target, [*indices[:axis], positions[key]], values
     program.graph_module.recompile()
-
-
-class InPlaceProgramManager(exir.EdgeProgramManager):  # type: ignore[misc]
-    """Stays functional, as passes expect, until it is turned into an ExecuTorch program."""
-
-    def __init__(self, lowered: exir.EdgeProgramManager) -> None:
-        self.__dict__ = dict(vars(lowered))
-
-    def to_executorch(self, config: exir.ExecutorchBackendConfig | None = None) -> Any:
-        for method in self.methods:
-            update_in_place(self.exported_program(method))
-        return super().to_executorch(config)

@@ -17,8 +17,8 @@ from tautomer._fx.boundary import boundaries_of, describe
 from tautomer._fx.sizes import check_names
 from tautomer._optimizer import Backend, Forms, Options
 from tautomer._report import Report
-from tautomer.executorch._in_place import InPlaceProgramManager
 from tautomer.executorch._integration import Integration
+from tautomer.executorch._manager import ProgramManager
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -147,7 +147,7 @@ def to_edge_transform_and_lower(
             compile_config,
             generate_etrecord,
         )
-    result = InPlaceProgramManager(lowered.transform(after) if any(after.values()) else lowered)
+    result = ProgramManager(lowered.transform(after) if any(after.values()) else lowered)
     describe(boundaries.values(), reports, first_report)
     if verify and runs_here:
         from tautomer.executorch import _verify

@@ -130,6 +130,23 @@ def test_only_the_last_token_goes_through_a_tied_output_layer(last):
     assert_right(model, pte, ((torch.arange(n)[None],) for n in (1, 64, 5)))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_a_tied_weight_is_delegated_and_stored_once(dtype, tmp_path):
+    def body(m, tokens):
+        x = m.places(tokens % 8) + m.words(tokens)
+        return F.linear(x.cumsum(1).tanh(), m.words.weight)
+
+    model = Net(body, places=nn.Embedding(8, 16), words=nn.Embedding(2000, 16)).to(dtype)
+    pte, calls, _ = lower(dynamic(model, torch.arange(20)[None]))
+    assert calls["embedding"] == 2 and not calls["mm"]
+    assert pte.count(model.words.weight.detach().numpy().tobytes()) == 1
+    tokens = torch.tensor([[0, 1999, 13]])
+    assert_right(model, pte, [(tokens,)], 1e-5 if dtype == torch.float32 else 2e-2)
+    (path := tmp_path / "tied.pte").write_bytes(pte)
+    from_file = portable_lib._load_for_executorch(str(path)).forward([tokens])[0]
+    assert torch.equal(from_file, Executable(pte)(tokens)[0])
+
+
 def test_costs_use_the_range_or_the_typical_size():
     program = dynamic(nn.Linear(64, 64), randn(1, 2, 64), most=4096)
     costs = [
