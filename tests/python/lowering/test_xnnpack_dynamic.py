@@ -77,6 +77,18 @@ def test_attention_has_no_guard_over_its_scores_at_any_length():
     assert_right(model, pte, map(masked, (1, 64, 2, 17)))
 
 
+def test_rows_of_extreme_scores_give_what_pytorch_gives_at_any_length():
+    model = Net(lambda _, scores: torch.ops.aten._safe_softmax(scores, -1))
+    pte, calls, _ = lower(dynamic(model, randn(1, 16, 64, 40), axis=3))
+    assert not calls["any"]
+    least, inf = torch.finfo().min, torch.inf
+    rows = [[-inf, -inf], [least, -inf], [least, least], [1, -inf], [inf, 0], [-inf, torch.nan]]
+    for length in 2, 64:
+        scores = torch.full((1, 16, 64, length), -inf)
+        scores[0, 0, : len(rows), -2:] = torch.tensor(rows)
+        torch.testing.assert_close(Executable(pte)(scores)[0], model(scores), equal_nan=True)
+
+
 def test_half_precision_gains_from_the_exact_rules():
     model = masked_attention().half()
     pte, calls, reports = lower(dynamic(model, *masked(16, torch.half)))
