@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "formats/onnx/import/held.h"
 #include "formats/onnx/import/operator_table.h"
 #include "ir/axes/notation.h"
 #include "ir/infer.h"
@@ -34,6 +35,7 @@ bool WorksOnRows(const Site& site) {
 }
 
 std::string NotationOf(const Site& site, const KnownOperator& known) {
+  if (ReadsHalves(site)) return "";
   const std::string& op_type = site.op_type();
   if (known.outline == OutlineBroadcast && known.translate == nullptr) {
     std::vector<Shape> shapes;

@@ -107,7 +107,21 @@ bool TransposesTiedWeight(const Site& site) {
   });
 }
 
+bool IsComputedHalf(const Fact& fact) {
+  return fact.dtype == DType::kFloat16 && fact.data == nullptr;
+}
+
+bool ComputesWithHalves(const Site& site, const Fact& result) {
+  if (result.data != nullptr || IsShape(&site.node()) || site.op_type() == "Size") return false;
+  return IsComputedHalf(result) || ReadsHalves(site);
+}
+
 }  // namespace
+
+bool ReadsHalves(const Site& site) {
+  return std::ranges::any_of(site.Present(),
+                             [&](ValueId id) { return IsComputedHalf(site.draft()[id]); });
+}
 
 std::vector<bool> ShapeBoundAttention(const Model& model) {
   std::vector<bool> held(model.nodes.size());
@@ -153,6 +167,7 @@ const char* ReasonToHold(const Site& site, const Fact& result, bool in_attention
   if ((in_attention && !folds) || IsFusedWithProducer(site)) {
     return "ONNX Runtime fuses it only as it is";
   }
+  if (ComputesWithHalves(site, result)) return "moving it would change where f16 values round";
   return TransposesTiedWeight(site) ? "folding it would store a weight twice" : nullptr;
 }
 

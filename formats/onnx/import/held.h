@@ -12,6 +12,11 @@ namespace tautomer::internal::onnx {
 // Shape chains among them, are as they were exported.
 std::vector<bool> ShapeBoundAttention(const Model& model);
 
+// Whether the node reads f16 values that are no constants. ONNX Runtime's CPU provider computes
+// those in f32, and rounds only around certain nodes, such as two views in a row. So a node that
+// moves changes where they round, and may make an infinity of an intermediate result.
+bool ReadsHalves(const Site& site);
+
 // Why the node, whose translation gave `result`, must not be changed; or null.
 const char* ReasonToHold(const Site& site, const Fact& result, bool in_attention);
 

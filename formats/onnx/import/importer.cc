@@ -219,8 +219,9 @@ void Importer::AddOpaque(const Site& site, const KnownOperator* known, Outlines 
   if (known != nullptr) Annotate(site, *known, step.attributes);
 
   // Nodes merge when they look alike, so one that the graph does not describe in full gets a mark.
+  // How a node rounds f16 values depends on its readers.
   const bool described = known != nullptr && !node.value && step.operands.size() == site.size() &&
-                         std::ranges::count(node.outputs, "") == 0;
+                         std::ranges::count(node.outputs, "") == 0 && !ReadsHalves(site);
   // Those whose sizes depend on data have to merge here, or each would get symbols of its own.
   std::vector<std::string> operands;
   for (ValueId operand : step.operands) operands.push_back(IdentityOf(draft_, operand));

@@ -266,7 +266,7 @@ def test_a_truncated_file_is_an_error(tmp_path):
     data = model.SerializeToString()
     for size in range(len(data)):
         with pytest.raises(tautomer.Error, match="truncated"):
-            tautomer._core.parse_onnx(data[:size], tautomer._core.ReadOptions(False, {}, {}))
+            tautomer._core.parse_onnx(data[:size], tautomer._core.ReadOptions({}, False, {}, {}))
     (tmp_path / "m.onnx").write_bytes(data[:-20])
     assert "truncated" in refusal(tmp_path / "m.onnx")
 

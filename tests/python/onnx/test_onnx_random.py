@@ -6,7 +6,6 @@ import subprocess
 from collections import Counter
 from contextlib import suppress
 
-import numpy as np
 import onnx
 from onnx_checks import BUILD, is_valid, random_feed
 from onnx_random_models import Builder, within_the_standard
@@ -40,11 +39,7 @@ def outcome(model, cases, backend):
         for feed, expected in cases:
             shapes = [value.shape for value in feed.values()]
             difference = runtime.largest_difference(expected, session.run(None, feed))
-            # ONNX Runtime rounds to f16 only around some nodes, such as a Reshape.
-            halves = any(output.dtype == np.float16 for output in expected)
-            assert difference <= (2**-9 if halves else runtime.TOLERANCE), (
-                f"differs by {difference}"
-            )
+            assert difference <= runtime.TOLERANCE, f"differs by {difference}"
     except Exception as error:
         return f"{backend} on {shapes}: {error}\n{onnx.printer.to_text(model)}"
     return "improved" if result.report.cost_after < result.report.cost_before else "kept"

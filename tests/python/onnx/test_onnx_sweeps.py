@@ -184,3 +184,42 @@ def on_codes(node, codes, requantized, batch):
 def test_operators_on_codes_of_every_type():
     points = grid(ON_CODES, CODES, (False, True), (0, 1, 2))
     assert_sound(itertools.starmap(on_codes, points), least_changed=0.1)
+
+
+MOVES = (
+    "Transpose({0})",
+    "Reshape({0}, rows)",
+    "Slice({0}, zero, four)",
+    "Unsqueeze({0}, zero)",
+    "Concat<axis=0>({0}, {0})",
+    "Expand({0}, twice)",
+)
+# Each passes the largest f16 on its way.
+ON_HALVES = (
+    "m = Mul(a, a)  q = Div(m, k)",
+    "m = Mul(a, a)  q = Sqrt(m)",
+    "m = Mul(a, k)  r = Transpose(m)  q = Div(r, k)",
+    "m = Mul(a, k)  r = Reshape(m, rows)  s = Transpose(r)  q = Div(s, k)",
+    "m = Mul(a, k)  r = Transpose(m)  s = Transpose(r)  q = Div(s, k)",
+    "m = Mul(a, k)  r = Pad(m, pads)  q = Div(r, k)",
+    "m = Mul(a, k)  r = Cast<to=1>(m)  q = Sqrt(r)",
+    "m = Mul(a, k)  r = Reshape(m, rows)  q = Div(r, k)  s = Reshape(m, rows)  z = Transpose(s)",
+)
+
+
+def on_halves(before, nodes, after, last):
+    x = np.random.default_rng(0).uniform(500, 1000, (8, 8)).astype(np.float16)
+    lists = {"rows": [4, -1], "zero": [0], "four": [4], "twice": [2, 1, 1], "pads": [0, 1, 0, 1]}
+    return untyped(
+        f"""shape = Shape(x)  h = Reshape(x, shape)  a = {before.format("h")}  {nodes}
+            b = {after.format("q")}  y = {last.format("b")}""",
+        {"x": x},
+        outputs=["y", "z"] if "z = " in nodes else ["y"],
+        k=np.float16(1000),
+        **{name: np.int64(values) for name, values in lists.items()},
+    )
+
+
+def test_half_floats_round_where_they_did():
+    points = itertools.product(MOVES, ON_HALVES, MOVES, MOVES)
+    assert_sound(itertools.starmap(on_halves, points), least_changed=0.9)
